@@ -1,0 +1,28 @@
+"""Validated, explained and deployable risk models for surgery."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_COMMANDS = (
+    "check", "demo", "fetch", "init", "monitor", "predict", "run", "serve", "simulate", "table",
+    "validate",
+)  # fmt: skip
+_HOMES = {name: f"periop.commands.{name}" for name in _COMMANDS} | {
+    "InputError": "periop.errors",
+    "load_model": "periop.deployment.storage",
+    "soft_dtw_matrix": "periop.features.soft_dtw",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `periop --help` loads no numerical library.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'periop' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

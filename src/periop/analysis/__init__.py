@@ -1,0 +1,1 @@
+"""The analysis table: outcomes and features, built shard by shard."""

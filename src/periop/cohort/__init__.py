@@ -1,0 +1,1 @@
+"""Who is predicted for, at which moment, and the cut in time."""

@@ -1,0 +1,30 @@
+"""The one error that users see, and helpers that word it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The data, the study or the request is wrong. The message says where, and how to mend it."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that points from a mistyped name to the right ones."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    if close := get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean '{by_folded[close[0]]}'?"
+    names = sorted(by_folded.values())
+    return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs the package '{error.name}'. "
+            f'Install it from periop\'s folder with: pip install ".[{extra}]"'
+        ) from error

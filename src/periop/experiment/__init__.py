@@ -1,0 +1,1 @@
+"""Splits, and the fits made on them."""

@@ -1,0 +1,59 @@
+"""What a run observed: the input of every statistic and of the report."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from periop.analysis.result import Analysis
+from periop.exhibits import Exhibit
+from periop.features.base import Feature
+from periop.study.schema import Study
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """SHAP values on the logit scale for a sample of held-out rows."""
+
+    model: str
+    exact: bool
+    case_ids: list[str]
+    features: list[Feature]
+    inputs: pl.DataFrame  # (rows, features), in clinical units
+    base: np.ndarray  # (rows,)
+    contributions: np.ndarray  # (rows, features)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A development run, or the external validation of a frozen model.
+
+    predictions: held-out rows with a known label. Columns: case_id, patient_id, outcome, model,
+        repeat (0 first), fold (Int32), label (Int8), risk, score, and a Boolean `flag_<rule>` for
+        each threshold rule. `score` ranks the rows: a comparator's raw value (higher is worse),
+        else the risk. A comparator has no row where its value is missing.
+    thresholds: outcome, model, rule, threshold; those of the models fitted on all development rows.
+    splits: repeat, fold, name, training_rows, test_rows, dropped_rows.
+    unlabeled: outcome, model, case_id, patient_id, risk, score; held-out rows with no label.
+    importance: outcome, model, method (permutation, refit, gain), metric, feature, value, sd.
+    added_value: as `predictions`, for models named `<comparator> + predictors`.
+    """
+
+    kind: Literal["development", "validation"]
+    study: Study
+    analysis: Analysis
+    models: list[str]  # the first is the one saved
+    comparators: list[str]
+    predictions: pl.DataFrame
+    thresholds: pl.DataFrame
+    splits: pl.DataFrame
+    unlabeled: pl.DataFrame
+    methods: dict[str, str]  # a sentence or two on what ran, for "validation" and for each model
+    provenance: dict[str, Any]  # versions, data hashes, seed, study text
+    synthetic: bool
+    importance: pl.DataFrame | None = None
+    added_value: pl.DataFrame | None = None
+    explanations: dict[str, Explanation] = field(default_factory=dict)  # by outcome
+    exhibits: list[Exhibit] = field(default_factory=list)  # from steps, models and comparators
+    warnings: list[str] = field(default_factory=list)  # for the first screen

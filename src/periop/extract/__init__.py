@@ -1,0 +1,1 @@
+"""A hospital's files and databases, read into typed canonical tables."""

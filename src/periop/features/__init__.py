@@ -1,0 +1,1 @@
+"""What was known by the moment."""

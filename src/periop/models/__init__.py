@@ -1,0 +1,1 @@
+"""Risk models, all scikit-learn estimators."""

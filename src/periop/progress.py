@@ -1,0 +1,21 @@
+"""Progress bars and notes on standard error; bars show on a terminal only."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+Item = TypeVar("Item")
+
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+def tracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    yield from track(
+        items, description, total, console=console, transient=True, disable=not console.is_terminal
+    )
+
+
+def note(message: str) -> None:
+    console.print(message)

@@ -1,0 +1,1 @@
+"""Published risk scores, as functions and as comparators."""

@@ -1,0 +1,1 @@
+"""A synthetic hospital with known true risks."""
