@@ -1,0 +1,113 @@
+"""Outputs written whole or not at all, and never over other files unasked."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from periop.errors import InputError
+
+_MARKER = ".periop"
+_TABLE_SUFFIXES = (".csv", ".parquet")
+# What a spreadsheet would run. A bare sign or a signed number is only a value.
+_FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[+\-]"
+_HARMLESS = r"^[+\-]+$|^[+\-][0-9.]+([eE][+\-]?[0-9]+)?$"
+
+
+@contextmanager
+def whole_folder(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield an empty folder that becomes `path` if the block succeeds."""
+    target = Path(path).expanduser().resolve()
+    with _staging(target) as stage:
+        _check_folder(target, overwrite)
+        draft = stage / "new"
+        draft.mkdir()
+        (draft / _MARKER).write_text("Made by periop, which may replace it with --overwrite.\n")
+        yield draft
+        _check_folder(target, overwrite)
+        if target.exists():
+            target.rename(stage / "old")
+        draft.rename(target)
+
+
+@contextmanager
+def whole_file(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a path with the same name that becomes `path` if the block succeeds."""
+    target = Path(path).expanduser().resolve()
+    with _staging(target) as stage:
+        if target.is_dir():
+            raise InputError(f"{target} is a folder. Name a file to write.")
+        if target.exists() and not overwrite:
+            raise InputError(f"{target} exists. Choose another name, or add --overwrite.")
+        yield stage / target.name
+        (stage / target.name).replace(target)
+
+
+def _check_folder(target: Path, overwrite: bool) -> None:
+    if target.is_dir() and Path.cwd().is_relative_to(target):
+        raise InputError(f"{target} holds the current folder. Name a new folder to write.")
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return
+    if not (target / _MARKER).exists():
+        raise InputError(f"{target} exists and was not made by periop. Choose another name.")
+    if not overwrite:
+        raise InputError(f"{target} exists. Choose another name, or add --overwrite.")
+
+
+@contextmanager
+def _staging(target: Path) -> Iterator[Path]:
+    """A private folder beside the target, held by one process at a time."""
+    from filelock import FileLock, Timeout
+
+    stage = target.parent / f".{target.name}.partial"
+    lock = target.parent / f".{target.name}.lock"
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as cleanup:
+        try:
+            cleanup.enter_context(FileLock(lock, blocking=False))
+        except Timeout:
+            raise InputError(f"Another job is writing {target}. Choose another name.") from None
+        cleanup.callback(lock.unlink, missing_ok=True)
+        cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+        shutil.rmtree(stage, ignore_errors=True)  # left by a job that was killed
+        stage.mkdir(mode=0o700)
+        yield stage
+
+
+def check_table_name(path: str | Path) -> None:
+    if Path(path).suffix.lower() not in _TABLE_SUFFIXES:
+        raise InputError(f"{path}: end the output's name with .csv or .parquet.")
+
+
+def write_table(frame: pl.DataFrame, path: str | Path) -> None:
+    """Write Parquet, or CSV in which no text can run as a spreadsheet formula."""
+    check_table_name(path)
+    if Path(path).suffix.lower() == ".parquet":
+        frame.write_parquet(path)
+        return
+    text = [
+        name for name, kind in frame.schema.items() if kind in (pl.String, pl.Categorical, pl.Enum)
+    ]
+    safe = frame.with_columns(_as_text(frame[name].cast(pl.String)) for name in text)
+    safe.columns = _as_text(pl.Series(frame.columns, dtype=pl.String)).to_list()
+    safe.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S%.f")
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    formula = (cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)).fill_null(False)
+    return ("'" + cells).zip_with(formula, cells).alias(cells.name) if formula.any() else cells
+
+
+def cache_folder(study_folder: Path | None) -> Path | None:
+    """The study's private, git-ignored cache; None where its folder cannot be written."""
+    if study_folder is None or not os.access(study_folder, os.W_OK):
+        return None
+    folder = study_folder / ".periop-cache"
+    if folder.exists() and not os.access(folder, os.W_OK):
+        return None  # a colleague's
+    folder.mkdir(mode=0o700, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    return folder
