@@ -1,0 +1,124 @@
+"""The command line: a thin shell over the Python functions of the same names."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import periop
+from periop.errors import InputError
+
+app = typer.Typer(
+    help="Validated, explained and deployable risk models for surgery.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Rich doubles the time that --help takes
+    pretty_exceptions_enable=False,  # they print local variables, which hold patient data
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's YAML file.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A run folder or its model/.")]
+OutputFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
+OutputTable = Annotated[Path, typer.Option("--output", "-o", help="A .csv or .parquet file.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"periop {periop.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(output: OutputFolder = Path("periop-demo"), overwrite: Overwrite = False) -> None:
+    """Simulate a hospital and run a study on it."""
+    print(periop.demo(output, overwrite=overwrite))
+
+
+@app.command()
+def table(
+    study: StudyFile, output: OutputTable, overwrite: Overwrite = False, scheduler: Scheduler = None
+) -> None:
+    """Write the analysis table: outcomes and features."""
+    frame = periop.table(study, output, overwrite=overwrite, scheduler=scheduler)
+    print(f"Wrote {frame.height:,} rows and {frame.width:,} columns to {output}")
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    output: OutputFolder,
+    overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Fit and validate models; write the report and the model."""
+    print(periop.run(study, output, overwrite=overwrite, scheduler=scheduler))
+
+
+@app.command()
+def predict(
+    model: ModelFolder,
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A file, a folder or a study.")],
+    output: OutputTable,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each risk's range and main factors.")
+    ] = False,
+    overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write the risks of new cases."""
+    risks = periop.predict(
+        model, data, output, explain=explain, overwrite=overwrite, scheduler=scheduler
+    )
+    print(f"Wrote {risks.height:,} risks to {output}")
+
+
+@app.command()
+def validate(
+    model: ModelFolder,
+    study: StudyFile,
+    output: OutputFolder,
+    recalibrate: Annotated[
+        bool, typer.Option("--recalibrate", help="Also save a model updated to this data.")
+    ] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Test a frozen model on another hospital or period."""
+    print(periop.validate(model, study, output, recalibrate=recalibrate, overwrite=overwrite))
+
+
+def _interrupt(signal_number: int, frame: object) -> None:
+    raise _Stopped(signal_number)
+
+
+class _Stopped(BaseException):
+    """Ctrl-C or a termination request; unwinding removes unfinished output."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except _Stopped as stop:
+        print("Stopped.", file=sys.stderr, flush=True)
+        os._exit(128 + stop.args[0])  # without waiting for fits in other threads
