@@ -1,0 +1,136 @@
+"""Logistic fits of labels on a risk's logit: of single rows, or of many resamples at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+_EDGES = 40
+# Harrell's knot quantiles, for few events and for many.
+_FEW_KNOTS, _MANY_KNOTS, _MANY_EVENTS = (0.1, 0.5, 0.9), (0.05, 0.35, 0.65, 0.95), 100
+# Keeps the curve finite over a stretch without events; too weak to move it elsewhere.
+_CURVE_RIDGE = 0.01
+
+
+def logits(risk: ArrayLike) -> np.ndarray:
+    tiny = np.finfo(float).eps
+    return logit(np.clip(np.asarray(risk, float), tiny, 1 - tiny))
+
+
+def fit_logistic(
+    design: np.ndarray,
+    offset: np.ndarray | float,
+    rows: np.ndarray,
+    events: np.ndarray,
+    start: np.ndarray,
+    ridge: np.ndarray | float = 0.0,
+) -> np.ndarray:
+    """Coefficients (fits, terms) from counts (fits, points); NaN where no finite fit exists."""
+    terms = design.shape[1]
+    tolerance, steps = (1e-6, 200) if len(rows) == 1 else (1e-2, 25)
+    products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
+    penalty = np.eye(terms) * (ridge + 1e-14)
+    fits = np.tile(start.astype(float), (len(rows), 1))
+    active = np.arange(len(rows))
+    for _ in range(steps):
+        current = fits[active]
+        risk = 1 / (1 + np.exp(-np.maximum(current @ design.T + offset, -700)))
+        expected = rows * risk
+        gradient = (events - expected) @ design - ridge * current
+        hessian = ((expected * (1 - risk)) @ products).reshape(-1, terms, terms) + penalty
+        solvable = np.linalg.det(hessian) > 0
+        hessian[~solvable] = np.eye(terms)
+        step = np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
+        step[~solvable] = np.nan
+        # Damped so, a Newton step always raises a logistic likelihood.
+        size = np.abs(step @ design.T).max(axis=1) + 1e-300
+        fits[active] += step * (np.log1p(size) / size)[:, None]
+        moving = size > tolerance
+        if not moving.all():
+            active, rows, events = active[moving], rows[moving], events[moving]
+        if not len(active):
+            break
+    fits[active] = np.nan
+    return fits
+
+
+def _fit_rows(
+    design: np.ndarray, offset: np.ndarray, label: np.ndarray, ridge: np.ndarray | float = 0.0
+) -> np.ndarray:
+    start = np.zeros(design.shape[1])
+    return fit_logistic(design, offset, np.ones((1, len(label))), label[None], start, ridge)[0]
+
+
+def _has_both(label: np.ndarray) -> bool:
+    return bool(0 < label.sum() < len(label))
+
+
+def line(values: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(values)), values])
+
+
+def fit_intercept(label: np.ndarray, values: np.ndarray) -> float:
+    if not _has_both(label):
+        return np.nan
+    return float(_fit_rows(np.ones((len(label), 1)), values, label)[0])
+
+
+def fit_slope(label: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Intercept and slope; NaN if the logits are all equal or separate the labels."""
+    with_event, without = values[label == 1], values[label == 0]
+    if (
+        not _has_both(label)
+        or with_event.min() >= without.max()
+        or without.min() >= with_event.max()
+    ):
+        return np.full(2, np.nan)
+    return _fit_rows(line(values), values, label) + np.array([0, 1])
+
+
+def spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """A restricted cubic spline's design, with a constant; a line with fewer than three knots."""
+    if len(knots) < 3:
+        return line(values)[:, : len(knots)]
+    beyond = np.maximum(values[:, None] - knots, 0)
+    cubes = beyond * beyond * beyond
+    share = (knots[-1] - knots[:-2]) / (knots[-1] - knots[-2])
+    bends = cubes[:, :-2] - cubes[:, -2:-1] * share + cubes[:, -1:] * (share - 1)
+    return np.column_stack([line(values), bends / (knots[-1] - knots[0]) ** 2])
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Observed risk as a smooth function of the predicted logit. Zero coefficients are ideal."""
+
+    knots: np.ndarray
+    coefficients: np.ndarray
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return expit(values + spline(values, self.knots) @ self.coefficients)
+
+
+def curve_ridge(terms: int) -> np.ndarray:
+    return np.where(np.arange(terms) > 0, _CURVE_RIDGE, 0)
+
+
+def fit_curve(label: np.ndarray, values: np.ndarray) -> Curve | None:
+    if not _has_both(label):
+        return None
+    rarer = min(label.sum(), len(label) - label.sum())
+    # Knots follow the information, p(1 - p): rare events lie far above the median risk.
+    ordered = np.sort(values)
+    information = np.cumsum(expit(ordered) * expit(-ordered))
+    shares = np.array(_MANY_KNOTS if rarer >= _MANY_EVENTS else _FEW_KNOTS)
+    knots = np.unique(ordered[np.searchsorted(information, shares * information[-1])])
+    design = spline(values, knots)
+    return Curve(knots, _fit_rows(design, values, label, curve_ridge(design.shape[1])))
+
+
+def narrow_bins(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each logit's bin and the bins' means: resamples are fitted on these, not on rows."""
+    even = np.linspace(values.min(), values.max(), _EDGES)
+    edges = np.union1d(even, np.quantile(values, np.linspace(0, 1, _EDGES // 2)))
+    raw = np.searchsorted(edges, values)
+    bins = (np.cumsum(np.bincount(raw) > 0) - 1)[raw]
+    return bins, np.bincount(bins, values) / np.bincount(bins)
