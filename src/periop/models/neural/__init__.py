@@ -1,0 +1,1 @@
+"""Neural networks on one training loop. Only this package imports PyTorch."""
