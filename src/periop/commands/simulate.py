@@ -1,0 +1,38 @@
+"""`periop simulate`: a synthetic extract with known true labels and risks."""
+
+from datetime import date
+from pathlib import Path
+
+from periop.files import whole_folder
+from periop.options import parse_options
+from periop.simulator.settings import Simulation
+from periop.simulator.writing import write_extract
+
+
+def simulate(
+    cases: int,
+    output: str | Path,
+    *,
+    seed: int = 0,
+    population: str = "hospital",
+    drift_from: date | str | None = None,
+    unit_change_from: date | str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write a synthetic hospital's extract for 2020 to 2023, with the truth under `truth/`.
+
+    `population` is hospital, adults, gynecology, children or laboratory. `cases` counts
+    operations, or patients for laboratory. From `drift_from`, patients are sicker and do worse;
+    from `unit_change_from`, glucose comes in mmol/L but is still labeled mg/dL.
+    """
+    settings = {
+        "cases": cases,
+        "seed": seed,
+        "population": population,
+        "drift_from": drift_from,
+        "unit_change_from": unit_change_from,
+    }
+    simulation = parse_options(Simulation, settings)
+    with whole_folder(output, overwrite) as folder:
+        write_extract(simulation, folder)
+    return Path(output).expanduser()
