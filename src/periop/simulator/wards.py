@@ -1,4 +1,4 @@
-"""Patients known only to the laboratory: a check-up, a medical stay, or both.
+"""Patients known only to the laboratory: a medical stay, or a check-up.
 
 A stay is a Markov chain over days. The hidden state moves the results, and gives the exact
 chance of death within a week.
@@ -59,7 +59,7 @@ def simulate_wards(
     )
     first_day = rng.integers(PERIOD_DAYS, size=count)
     days = minutes(FIRST_DAY) + (first_day[:, None] + np.arange(_CHARTED_DAYS)) * float(DAY)
-    admitted = chance(rng, 0.85, count)
+    admitted = chance(rng, 0.8, count)
     frailty = np.searchsorted([60, 80], age) + 3 * since(simulation.drift_from, days[:, 0])
     states, risk = _stays(rng, admitted, frailty)
     dead = states == _DEAD
@@ -93,10 +93,8 @@ def simulate_wards(
             department=named(_DEPARTMENTS, department),
         )
         draws.append(drawn.with_columns(location=named(_LOCATIONS, drawn["location"].to_numpy())))
-    checkup_day = days[:, 0] - admitted * rng.integers(60, 365, count) * DAY
-    checked = ~admitted | (chance(rng, 0.3, count) & (checkup_day >= minutes(FIRST_DAY)))
     checkup = {"severity": 0, "location": "outpatient", "department": "checkup"}
-    draws.append(rows(checked, person=person[:, 0], time=checkup_day + 9 * HOUR, **checkup))
+    draws.append(rows(~admitted[:, None], person=person, time=days[:, :1] + 9 * HOUR, **checkup))
 
     taken = stack(draws, "person", "time")
     who = taken["person"].to_numpy()
@@ -113,19 +111,18 @@ def simulate_wards(
     }
     results = measure(rng, simulation, taken, levels, {**orders, "gas": 0.05 + 0.7 * in_icu})
     sessions = on_dialysis[:, None] & (severity < _HOME) & (np.arange(_CHARTED_DAYS) % 2 == 0)
-    lab_days = [
-        rows(
-            tested,
-            patient_id=patient_ids,
-            day=days,
-            death7=dead[:, _HORIZON_DAYS:],
-            death7_risk=risk,
-        ),
-        rows(checked, patient_id=patient_ids, day=checkup_day, death7=False, death7_risk=0.0),
-    ]
+    lab_days = rows(
+        np.ones_like(tested),
+        patient_id=patient_ids,
+        day=days,
+        death7=dead[:, _HORIZON_DAYS:],
+        death7_risk=risk,
+    )
+    with_results = results.select("patient_id", day=pl.col("time") // DAY * DAY)
+    lab_days = lab_days.join(with_results, ["patient_id", "day"], "semi", maintain_order="left")
     return {
         "patients": rows(
-            admitted | checked,
+            np.ones(count, dtype=bool),
             patient_id=patient_ids,
             birth_date=days[:, 0] - np.floor(age * YEAR / DAY) * DAY,
             sex=named(["M", "F"], chance(rng, 0.5, count)),
@@ -136,7 +133,7 @@ def simulate_wards(
             rng, simulation, results.sort("patient_id", "time", maintain_order=True)
         ),
         "events": rows(sessions, patient_id=patient_ids, time=days + 4 * HOUR, event="dialysis"),
-        "truth/lab_days": stack(lab_days, "patient_id", "day").cast({"death7": pl.Int8}),
+        "truth/lab_days": lab_days.cast({"death7": pl.Int8}),
     }
 
 
