@@ -1,0 +1,135 @@
+"""Complications from the diagnosis codes of the case's own encounter."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import polars as pl
+from pydantic import model_validator
+
+from periop.errors import InputError, suggestion
+from periop.extract.records import Records
+from periop.outcomes.base import AS_LIST, Outcome, require_columns, require_table, verdict
+from periop.outcomes.code_sets import Codes, CodeSet, built_in_sets, diagnoses_of
+from periop.outcomes.timeline import (
+    MOMENT,
+    died_in_stay,
+    end_of_day,
+    latest_meaning,
+    outside_window,
+    start_of_day,
+    timeline,
+)
+
+if TYPE_CHECKING:
+    from periop.extract.reading import Extract
+
+_POA_IN_WORDS = {
+    "not_present": "flagged as not present on admission",
+    "blank_counts": "whose present-on-admission flag is N or blank",
+    "ignore": "whether or not it was present on admission",
+}
+# One or two codes may all be exempt from the flag. More than that, and it was not recorded.
+_MOST_EXEMPT_CODES = 2
+
+
+class CodedOutcome(Outcome):
+    reads = frozenset({"diagnoses", "patients", "events"})
+
+    kind: Literal["coded"] = "coded"
+    codes: Annotated[tuple[str, ...], AS_LIST] = ()  # names of built-in sets
+    icd10: Codes = ()
+    icd9: Codes = ()
+    poa: Literal["not_present", "blank_counts", "ignore"] = "not_present"
+
+    @model_validator(mode="after")
+    def _check_sets(self) -> Self:
+        for name in self.codes:
+            if name not in built_in_sets():
+                raise ValueError(
+                    f"there is no built-in code set '{name}'. {suggestion(name, built_in_sets())} "
+                    "Name one under `codes`, or list your own codes under `icd10` and `icd9`."
+                )
+        if not (self.codes or self.icd10 or self.icd9):
+            raise ValueError("name a set under `codes`, or list codes under `icd10` and `icd9`")
+        return self
+
+    @property
+    def code_set(self) -> CodeSet:
+        own = CodeSet(icd10=self.icd10, icd9=self.icd9)
+        return sum((built_in_sets()[name] for name in self.codes), own)
+
+    def definition(self) -> str:
+        codes = self.code_set
+        systems = (("ICD-10", codes.icd10), ("ICD-9", codes.icd9))
+        lists = "; ".join(f"{name}: {', '.join(listed)}" for name, listed in systems if listed)
+        origin = (
+            f" The set ({', '.join(self.codes)}) is periop's suggestion, not a published or "
+            "validated list."
+        )
+        return (
+            f"A diagnosis of the case's own encounter, {_POA_IN_WORDS[self.poa]}, that begins with "
+            f"one of these. {lists}.{origin * bool(self.codes)} Unknown where the encounter has no "
+            "codes yet, or the complication is dated before the moment."
+        )
+
+    def prepare(self, extract: "Extract") -> Self:
+        require_table(extract, "diagnoses", "A coded outcome")
+        if extract.cases is None or "encounter_id" not in extract.cases:
+            user = "Without `encounter_id`, a coded outcome"
+            require_columns(extract.cases, ["admitted", "discharged"], user)
+        if self.poa != "ignore" and not any(
+            diagnoses_of(shard.load()[0])["on_admission"].is_not_null().any()
+            for shard in extract.shards()
+        ):
+            raise InputError(
+                "No row of diagnoses has a present-on-admission flag (`poa`) of Y or N, so "
+                "complications cannot be told from old diagnoses. Add the flags to the extract. "
+                "For codes that can only be complications, set `poa: ignore` on the outcome."
+            )
+        return self
+
+    def label(self, rows: pl.DataFrame, records: Records) -> pl.DataFrame:
+        cases, zone, time = timeline(rows, records), records.timezone, pl.col("time")
+        codes = diagnoses_of(records)
+        acquired = {
+            "not_present": pl.col("on_admission").eq_missing(False),
+            "blank_counts": pl.col("on_admission").eq_missing(False) | pl.col("poa").is_null(),
+            "ignore": pl.lit(True),
+        }[self.poa]
+        codes = codes.with_columns(counts=self.code_set.matches(codes) & acquired)
+        # Many systems stamp every code with the admission: only a later date tells of the onset.
+        stamped_until = pl.coalesce(
+            end_of_day(start_of_day(pl.col("admitted"), zone), zone), time.min().over("row")
+        )
+        early = (time > stamped_until) & (latest_meaning(time, zone) <= MOMENT)
+        found = (
+            _own_codes(cases, codes, zone)
+            .with_columns(early=pl.col("counts") & early, flagged=pl.col("poa").is_not_null())
+            .group_by("row")
+            .agg(pl.col("counts", "early", "flagged").any(), codes=pl.len())
+        )
+        unflagged = ~pl.col("flagged") & (pl.col("codes") > _MOST_EXEMPT_CODES)
+        unknown = [
+            *outside_window(pl.col("stay_ends")),
+            ("encounter not coded", pl.col("codes").is_null()),
+            (
+                "encounter has no present-on-admission flags",
+                unflagged & (self.poa == "not_present"),
+            ),
+            ("complication dated before the moment", pl.col("early")),
+        ]
+        cases = cases.join(found, on="row", how="left", maintain_order="left")
+        return verdict(cases, pl.col("counts"), unknown, pl.col("stay_ends"), died_in_stay())
+
+
+def _own_codes(cases: pl.DataFrame, codes: pl.DataFrame, zone: str | None) -> pl.DataFrame:
+    """Each row's codes: by encounter, or by date where either side names no encounter."""
+    cases = cases.select("row", "patient_id", "encounter_id", MOMENT, "admitted", "stay_ends")
+    unnamed, dated = pl.col("encounter_id").is_null(), codes.drop_nulls("time")
+    by_date = pl.concat(
+        [
+            cases.filter(unnamed).join(dated, on="patient_id"),
+            cases.filter(~unnamed).join(dated.filter(unnamed), on="patient_id"),
+        ]
+    ).filter(pl.col("time").is_between(start_of_day(pl.col("admitted"), zone), "stay_ends"))
+    by_encounter = cases.join(codes, on=["patient_id", "encounter_id"])
+    return pl.concat([by_encounter, by_date.select(by_encounter.columns)])

@@ -1,0 +1,30 @@
+"""From an entry of a study's `comparators` to the comparator."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from periop.errors import InputError
+from periop.options import named_entry, parse_options
+from periop.scores.base import Comparator
+from periop.scores.column import ColumnComparator
+
+_PUBLISHED: tuple[type[Comparator], ...] = ()
+KINDS = {comparator.kind: comparator for comparator in (ColumnComparator, *_PUBLISHED)}
+
+
+def parse_comparator(entry: Any, folder: Path | None = None) -> Comparator:
+    """A published score by its name, or else a column of cases."""
+    if isinstance(entry, Comparator):
+        return entry
+    name, settings = named_entry(entry)
+    if name == "column" and isinstance(settings, str):
+        settings = {"column": settings}
+    if not isinstance(settings, Mapping):
+        raise InputError(f"{name}: write its settings as {{key: value}}, not {settings!r}")
+    if name not in KINDS:
+        name, settings = "column", {"column": name, "label": name, **settings}
+    try:
+        return parse_options(KINDS[name], settings, folder)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
