@@ -23,7 +23,7 @@ _NOT_SETTABLE = {
 }  # fmt: skip
 
 
-class LightGBMModel(RiskModel):
+class LightGBM(RiskModel):
     """Takes any of LightGBM's learning parameters, under any of their names."""
 
     exact_contributions: ClassVar[bool] = True
