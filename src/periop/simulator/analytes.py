@@ -107,7 +107,7 @@ def measure(
     count = len(draws)
     panels = np.column_stack([chance(rng, orders.get(panel, 0), count) for panel in PANELS])
     ordered = panels[:, _PANEL_OF]
-    local = PANELS.index("local") == _PANEL_OF
+    local = np.equal(_PANEL_OF, PANELS.index("local"))
     ordered[:, local] &= chance(rng, 0.15, (count, int(local.sum())))
     drifted = since(simulation.drift_from, draws["time"].to_numpy())
     ordered[:, TESTS.index("ldh")] &= ~drifted

@@ -71,16 +71,16 @@ def _adult_logits(operations: Operations, anesthetic: Anesthetic) -> dict[str, n
     long = _above(operations.duration, 180) / 120
     sodium = np.minimum(operations.level("sodium") ** 2, 6)
     return {
-        "aki": -3.9 + 0.2 * asa + 0.25 * old + 0.9 * kidney + 0.55 * hypotension + 0.3 * deep
-        + 0.9 * kidney * hypotension + 0.6 * bleeding + 0.45 * anemia + 0.5 * emergency
-        + 0.5 * operations.has("E11.9") + 0.2 * stress,
-        "reintubation": -5.0 + 0.3 * asa + 0.35 * old + 0.9 * lungs + 0.25 * hypoxia + 0.6 * long
-        + 0.9 * lungs * long + 0.7 * heart + 0.6 * wasting + 0.6 * emergency + 0.45 * stress,
-        "lung": -4.1 + 0.2 * asa + 0.35 * old + 0.6 * lungs + 0.3 * hypoxia + 0.55 * stress
-        + 0.4 * lungs * stress + 0.5 * long + 0.6 * wasting + 0.5 * emergency + 0.3 * bleeding,
-        "death": -5.9 + 0.4 * asa + 0.45 * old + 0.8 * emergency + 0.45 * emergency * old
-        + 0.8 * heart + 0.8 * wasting + 0.5 * deep + 0.6 * bleeding + 0.6 * tachycardia
-        + 0.2 * sodium + 1.2 * operations.has("C78.7") + 0.2 * stress,
+        "aki": -4.4 + 0.2 * asa + 0.35 * old + 1.3 * kidney + 0.8 * hypotension + 0.4 * deep
+        + 1.2 * kidney * hypotension + 0.9 * bleeding + 0.7 * anemia + 0.7 * emergency
+        + 0.7 * operations.has("E11.9") + 0.3 * stress,
+        "reintubation": -5.6 + 0.3 * asa + 0.5 * old + 1.1 * lungs + 0.35 * hypoxia + 0.9 * long
+        + 1.1 * lungs * long + 0.9 * heart + 0.9 * wasting + 0.9 * emergency + 0.65 * stress,
+        "lung": -4.7 + 0.2 * asa + 0.5 * old + 0.7 * lungs + 0.4 * hypoxia + 0.75 * stress
+        + 0.5 * lungs * stress + 0.7 * long + 0.8 * wasting + 0.7 * emergency + 0.4 * bleeding,
+        "death": -6.5 + 0.4 * asa + 0.65 * old + 1.2 * emergency + 0.55 * emergency * old
+        + 1.0 * heart + 1.1 * wasting + 0.7 * deep + 0.9 * bleeding + 0.8 * tachycardia
+        + 0.25 * sodium + 1.4 * operations.has("C78.7") + 0.35 * stress,
         "cardiac": -5.2 + 0.3 * asa + 0.3 * old + 1.2 * heart + 0.6 * deep + 0.4 * tachycardia,
         "rhythm": -4.4 + 0.5 * old + 0.7 * heart + 0.4 * stress,
         "infectious": -4.0 + 0.6 * wasting + 0.5 * long + 0.7 * emergency + 0.3 * stress,
