@@ -1,6 +1,7 @@
 """What a run observed: the input of every statistic and of the report."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +25,10 @@ class Explanation:
     base: np.ndarray  # (rows,)
     contributions: np.ndarray  # (rows, features)
 
+    @cached_property
+    def importance(self) -> np.ndarray:
+        return np.abs(self.contributions).sum(axis=0) / max(len(self.base), 1)
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -38,6 +43,7 @@ class Evidence:
     unlabeled: outcome, model, case_id, patient_id, risk, score; held-out rows with no label.
     importance: outcome, model, method (permutation, refit, gain), metric, feature, value, sd.
     added_value: as `predictions`, for models named `<comparator> + predictors`.
+    further: as `predictions`, for each further validation, under a title in plain words.
     """
 
     kind: Literal["development", "validation"]
@@ -54,6 +60,7 @@ class Evidence:
     synthetic: bool
     importance: pl.DataFrame | None = None
     added_value: pl.DataFrame | None = None
+    further: dict[str, pl.DataFrame] = field(default_factory=dict)
     explanations: dict[str, Explanation] = field(default_factory=dict)  # by outcome
     exhibits: list[Exhibit] = field(default_factory=list)  # from steps, models and comparators
     warnings: list[str] = field(default_factory=list)  # for the first screen

@@ -1,0 +1,137 @@
+"""Table 1: the cases' characteristics, in two groups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from periop.analysis.result import Analysis
+from periop.evaluation import significance
+from periop.evaluation.disclosure import MISSING, hidden_cells, pooled
+from periop.evaluation.records import Record, tidy
+from periop.exhibits import SMALLEST_SHOWN_COUNT
+
+GROUPS = ("all", "without", "with")
+_ALWAYS = {"age": "Age (years)", "sex": "Sex", "asa": "ASA physical status"}
+_MOST_FEATURES, _MOST_LEVELS, _MOST_GRADES = 25, 12, 7
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`codes` index `levels` (text, or sorted numbers); the code after the last is missing."""
+
+    label: str
+    codes: np.ndarray
+    levels: list[str] | np.ndarray
+
+    @classmethod
+    def of(cls, label: str, values: pl.Series, patients: pl.Series) -> "Variable":
+        if is_measurement(values):
+            numbers = values.drop_nulls().unique().sort().to_numpy().astype(float)
+            return cls(
+                label, (values.rank("dense") - 1).fill_null(len(numbers)).to_numpy(), numbers
+            )
+        named = pooled(values, patients, _MOST_LEVELS)
+        levels = named.dtype.categories.to_list()  # type: ignore[attr-defined]
+        return cls(label, named.to_physical().fill_null(len(levels)).to_numpy(), levels)
+
+
+def is_measurement(values: pl.Series) -> bool:
+    """Numbers, other than a few whole grades such as ASA's."""
+    if not values.dtype.is_numeric():
+        return False
+    distinct = values.drop_nulls().unique()
+    return len(distinct) > _MOST_GRADES or not (distinct == distinct.round()).all()
+
+
+def labeled_with_unit(label: str, unit: str | None) -> str:
+    return f"{label} ({unit})" if unit else label
+
+
+def variables(analysis: Analysis) -> list[Variable]:
+    """Age, sex, ASA, the predictors and some features, all chosen without seeing a label."""
+    rows, inputs = analysis.rows, analysis.inputs
+    predictors = [f for f in analysis.features if f.source == "cases" and f.name not in _ALWAYS]
+    derived = [f for f in analysis.features if f.source != "cases" and f.name not in _ALWAYS]
+    if len(derived) > _MOST_FEATURES:
+        derived = [
+            f for f in derived if f.name.endswith("_last") or f.name == "charlson"
+        ] or derived
+        derived = sorted(derived, key=lambda f: inputs[f.name].null_count())[:_MOST_FEATURES]
+    columns = [(label, rows[name]) for name, label in _ALWAYS.items() if name in rows.columns]
+    columns += [(labeled_with_unit(f.label, f.unit), inputs[f.name]) for f in predictors + derived]
+    patients = rows["patient_id"].rank("dense")
+    return [
+        Variable.of(label, values, patients)
+        for label, values in columns
+        if values.null_count() < len(values) and not values.dtype.is_temporal()
+    ]
+
+
+def describe(described: list[Variable], group: pl.Series) -> pl.DataFrame:
+    """Compare group 1 ("with") with group 0 ("without"); rows in neither are left out.
+
+    A count is null where hidden. The tests and the standardized difference skip missing values.
+    """
+    side = group.cast(pl.Int64).fill_null(2).to_numpy()
+    records: list[Record] = []
+    for variable in described:
+        cells = 3 * (len(variable.levels) + 1)
+        counts = np.bincount(variable.codes.astype(int) * 3 + side, minlength=cells).reshape(-1, 3)
+        rows = _measurement if isinstance(variable.levels, np.ndarray) else _categories
+        records += rows(variable, counts[:, :2])
+    columns = [f"{g}_{s}" for g in GROUPS for s in ("count", "percent", "median", "q1", "q3")]
+    blank = dict.fromkeys(["variable", "level", *columns, "standardized_difference", "test", "p"])
+    tests = sum(np.isfinite(record.get("p", np.nan)) for record in records)
+    return tidy(
+        blank | record | {"p_bonferroni": np.minimum(record.get("p", np.nan) * tests, 1)}
+        for record in records
+    )
+
+
+def _measurement(variable: Variable, counts: np.ndarray) -> Iterator[Record]:
+    values, known = np.asarray(variable.levels), counts[:-1]
+    record: Record = {"variable": variable.label}
+    for group, weights in zip(GROUPS, (known.sum(axis=1), *known.T), strict=True):
+        if weights.sum() >= SMALLEST_SHOWN_COUNT:
+            quartiles = _quantiles(values, weights, np.array([0.5, 0.25, 0.75]))
+            for name, value in zip(("median", "q1", "q3"), quartiles, strict=True):
+                record[f"{group}_{name}"] = float(f"{value:.4g}")
+    if known.sum(axis=0).min() >= SMALLEST_SHOWN_COUNT:
+        record |= {"test": "Mann-Whitney", "p": significance.mann_whitney(known)}
+        record["standardized_difference"] = significance.mean_difference(values, known)
+    yield record
+    if counts[-1].any():
+        table = np.array([known.sum(axis=0), counts[-1]])
+        yield _level_records(variable.label, ["", MISSING], table)[1]
+
+
+def _categories(variable: Variable, counts: np.ndarray) -> Iterator[Record]:
+    record: Record = {"variable": variable.label}
+    known = counts[:-1][counts[:-1].any(axis=1)]
+    if len(known) > 1 and known.sum(axis=0).min() >= SMALLEST_SHOWN_COUNT:
+        record["test"], record["p"] = significance.independence(known)
+        record["standardized_difference"] = significance.share_difference(known)
+    yield record
+    levels = _level_records(variable.label, [*variable.levels, MISSING], counts)
+    yield from (level for level, cells in zip(levels, counts, strict=True) if cells.any())
+
+
+def _level_records(label: str, levels: list[str], counts: np.ndarray) -> list[Record]:
+    table = np.column_stack([counts.sum(axis=1), counts])
+    hidden, sizes = hidden_cells(table), table.sum(axis=0)
+    records: list[Record] = [{"variable": label, "level": level} for level in levels]
+    for row, column in np.argwhere(~hidden & (sizes > 0)):
+        count, group = int(table[row, column]), GROUPS[column]
+        records[row] |= {f"{group}_count": count, f"{group}_percent": 100 * count / sizes[column]}
+    return records
+
+
+def _quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    ends = np.cumsum(weights)
+    position = shares * (ends[-1] - 1)
+    below, above = (
+        values[np.searchsorted(ends, f(position), "right")] for f in (np.floor, np.ceil)
+    )
+    return below + (above - below) * (position % 1)

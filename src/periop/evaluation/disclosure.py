@@ -1,0 +1,59 @@
+"""What may be shared: no count from 1 to 4, and no level that points at a few patients."""
+
+import numpy as np
+import polars as pl
+
+from periop.exhibits import SMALLEST_SHOWN_COUNT
+
+POOLED = "Other (pooled)"
+MISSING = "Missing"
+
+
+def is_small(count: int) -> bool:
+    return 0 < count < SMALLEST_SHOWN_COUNT
+
+
+def shown(count: int) -> int | None:
+    return None if is_small(count) else int(count)
+
+
+def hidden_cells(counts: np.ndarray) -> np.ndarray:
+    """The small cells of a table, and enough others that its margins do not give them away."""
+    hidden = (counts > 0) & (counts < SMALLEST_SHOWN_COUNT)
+    while True:
+        before = hidden.sum()
+        for cells, marks in (
+            *zip(counts, hidden, strict=True),
+            *zip(counts.T, hidden.T, strict=True),
+        ):
+            partners = np.flatnonzero(~marks & (cells > 0))
+            if marks.sum() == 1 and len(partners):
+                marks[partners[np.argmin(cells[partners])]] = True
+        if hidden.sum() == before:
+            return hidden
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.Boolean:
+        return values.replace_strict({True: "Yes", False: "No"}, return_dtype=pl.String)
+    text = values.cast(pl.String)
+    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+
+
+def pooled(
+    values: pl.Series, patients: pl.Series, most: int, fewest: int = SMALLEST_SHOWN_COUNT
+) -> pl.Series:
+    """Values as an ordered Enum that names only the `most` common levels of `fewest` patients."""
+    common = (
+        pl.DataFrame({"level": values, "patient": patients})
+        .drop_nulls("level")
+        .group_by("level")
+        .agg(pl.col("patient").n_unique())
+        .filter(pl.col("patient") >= fewest)
+        .sort("patient", "level", descending=[True, False])
+        .head(most)["level"]
+        .sort()
+    )
+    names = list(dict.fromkeys([*as_text(common), POOLED]))
+    kept = values.is_in(common.implode()).fill_null(True)
+    return as_text(values).zip_with(kept, pl.Series([POOLED])).cast(pl.Enum(names))

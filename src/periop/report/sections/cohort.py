@@ -1,0 +1,269 @@
+"""Who was studied: the flow, the labels, the data's quality and Table 1."""
+
+from functools import partial
+from typing import Any
+
+import polars as pl
+from matplotlib.figure import Figure as Canvas
+
+from periop.evaluation.disclosure import is_small
+from periop.evaluation.evidence import Evidence
+from periop.evaluation.findings import HEADLINE, Findings, OutcomeFindings
+from periop.report import wording
+from periop.report.blocks import Block, Figure, Heading, Paragraph, Table
+from periop.report.canvas import INK, TOP, WIDTH, wrapped
+from periop.report.tables import estimates_table, text
+from periop.report.wording import count, counted, share
+
+_HIDING = "Counts from 1 to 4 are hidden, with any that would give them away."
+_MOST_NAMES = 100
+
+
+def flow(evidence: Evidence, findings: Findings) -> list[Block]:
+    outcomes = list(findings.outcomes.values())
+    blocks: list[Block] = [
+        Figure(
+            "cohort_flow",
+            "Cohort flow",
+            "A case whose outcome is unknown is left out for that outcome alone.",
+            partial(_draw_flow, boxes=_flow_boxes(evidence, outcomes)),
+        )
+    ]
+    rows = [
+        [
+            found.name,
+            count(found.labeled.cases),
+            count(found.labeled.patients),
+            share(found.labeled.events, found.labeled.cases),
+            share(sum(found.unknown_reasons.values()), len(evidence.analysis.rows)),
+            count((tested := found.held_out[evidence.models[0]]).cases),
+            count(tested.events),
+        ]
+        for found in outcomes
+    ]
+    header = [
+        "Outcome",
+        "Labeled cases",
+        "Patients",
+        "Events",
+        "Unknown",
+        "Cases tested",
+        "Events tested",
+    ]
+    blocks.append(Table("outcomes", "Cases and events", "", header, rows))
+    if evidence.kind == "development":
+        splits = evidence.splits.filter(repeat=0).select(
+            "name", "training_rows", "test_rows", "dropped_rows"
+        )
+        rows = [[name, *map(count, sizes)] for name, *sizes in splits.rows()]
+        caption = "Cases are dropped to keep a patient, or a later label, out of the training part."
+        header = ["Split", "Training cases", "Test cases", "Dropped"]
+        blocks.append(
+            Table("splits", "Training and test parts", caption, header, rows, folded=True)
+        )
+    return blocks + _unlabeled(outcomes)
+
+
+def _flow_boxes(evidence: Evidence, outcomes: list[OutcomeFindings]) -> list[tuple[str, str]]:
+    """Each box, with the exclusions that lead from it to the next."""
+    rows = evidence.analysis.rows
+    steps = [step for step in evidence.analysis.flow if step.excluded]
+    boxes = []
+    if steps:
+        total = steps[0].excluded + steps[0].remaining
+        # An exact total would give a hidden count away.
+        rounded = any(is_small(step.excluded) for step in steps)
+        start = f"About {round(total, -1):,} cases" if rounded else counted(total, "case")
+        reasons = [wrapped(f"{count(step.excluded)}: {step.label}", 38, 3) for step in steps]
+        boxes.append((f"{start} in the extract", "\n".join(["Excluded", *reasons])))
+    unknown = [
+        wrapped(f"{count(cases)} for {found.name}", 38)
+        for found in outcomes
+        if (cases := sum(found.unknown_reasons.values()))
+    ]
+    cohort = (
+        f"{counted(len(rows), 'case')} of "
+        f"{counted(rows['patient_id'].n_unique(), 'patient')} in the cohort"
+    )
+    boxes.append((cohort, "\n".join(["Outcome unknown", *unknown]) if unknown else ""))
+    analyzed = [
+        wrapped(
+            f"{found.name}: {counted(found.labeled.cases, 'case')}, "
+            f"{counted(found.labeled.events, 'event')}",
+            54,
+        )
+        for found in outcomes
+    ]
+    return [*boxes, ("\n".join(["Analyzed", *analyzed]), "")]
+
+
+def _draw_flow(canvas: Canvas, boxes: list[tuple[str, str]]) -> None:
+    def height(words: str) -> float:
+        return 0.128 * (words.count("\n") + 1) + 0.1 if words else 0
+
+    total = TOP + sum(height(box) + height(aside) + 0.26 for box, aside in boxes) - 0.2
+    canvas.set_size_inches(WIDTH, total)
+    axes = canvas.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(total, 0))
+    axes.set_axis_off()
+
+    def box(words: str, left: float, top: float, fill: str) -> None:
+        right, bottom = WIDTH - 0.04, top + height(words)
+        axes.fill([left, right, right, left], [top, top, bottom, bottom], fc=fill, ec=INK, lw=0.6)
+        axes.text(left + 0.1, (top + bottom) / 2, words, va="center", linespacing=1.3)
+
+    def arrow(x: list[float], y: list[float], head: str) -> None:
+        axes.plot(x, y, color=INK, linewidth=0.7, marker=head, markersize=3, markevery=[1])
+
+    top = TOP
+    for index, (words, aside) in enumerate(boxes):
+        box(words, 0.04, top, "#e8f1f8")
+        top += height(words)
+        gap = height(aside) + 0.26
+        if aside:
+            box(aside, 0.9, top + 0.13, "white")
+            arrow([0.5, 0.87], [top + gap / 2] * 2, ">")
+        if index < len(boxes) - 1:
+            arrow([0.5, 0.5], [top, top + gap - 0.03], "v")
+        top += gap
+
+
+def _unlabeled(outcomes: list[OutcomeFindings]) -> list[Block]:
+    rows = [
+        [found.name, why, count(n)]
+        for found in outcomes
+        for why, n in found.unknown_reasons.items()
+    ]
+    if not rows:
+        return []
+    blocks: list[Block] = [
+        Heading("Who has no label"),
+        Table(
+            "unknown_labels",
+            "Why an outcome is unknown",
+            "",
+            ["Outcome", "Reason", "Cases"],
+            rows,
+            2,
+        ),
+    ]
+    for found in outcomes:
+        unknown = sum(found.unknown_reasons.values())
+        blocks += _characteristics(
+            f"{found.name}_labeled_and_unlabeled",
+            f"Labeled against unlabeled cases: {found.name}",
+            found.unlabeled,
+            {"without": ("Labeled", found.labeled.cases), "with": ("Unlabeled", unknown)},
+            folded=True,
+        )
+        blocks += estimates_table(
+            f"{found.name}_unknown_as_negative",
+            f"If every unlabeled case is taken as negative: {found.name}",
+            "The same models and risks, judged on labeled and unlabeled cases together. If the "
+            "untested were mostly well, the truth lies near these figures.",
+            found.unknown_as_negative,
+            ["model"],
+            [text("Model", "model")],
+            HEADLINE,
+            folded=True,
+        )
+    return blocks
+
+
+def table_one(found: OutcomeFindings, folded: bool) -> list[Table]:
+    counts = found.labeled
+    groups = {
+        "all": ("All", counts.cases),
+        "without": ("Without the outcome", counts.cases - counts.events),
+        "with": ("With the outcome", counts.events),
+    }
+    title = f"Table 1. Characteristics by {found.name}"
+    return _characteristics(f"{found.name}_table_1", title, found.table_one, groups, folded)
+
+
+def _characteristics(
+    name: str, title: str, data: pl.DataFrame, groups: dict[str, tuple[str, int]], folded: bool
+) -> list[Table]:
+    rows = [
+        [record["variable"], *(_median(record, group) for group in groups), *_tests(record)]
+        if record["level"] is None
+        else ["\u2003" + record["level"], *(_count(record, group) for group in groups), "", "", ""]
+        for record in data.to_dicts()
+    ]
+    header = ["Characteristic", *(f"{label}\nn = {count(size)}" for label, size in groups.values())]
+    header += ["SMD", "p", "Bonferroni p"]
+    caption = (
+        "Median [quartiles] or count (%). SMD: standardized difference, unsigned for categories. "
+        "p: Mann-Whitney, chi-square or, for sparse 2 × 2 tables, Fisher's test, on known values "
+        f"and taking cases as independent. Rare levels are pooled. {_HIDING}"
+    )
+    return [Table(name, title, caption, header, rows, data=data, folded=folded)] if rows else []
+
+
+def _median(record: dict[str, Any], group: str) -> str:
+    if record[f"{group}_median"] is None:
+        return ""
+    middle, low, high = (
+        wording.significant(record[f"{group}_{key}"]) for key in ("median", "q1", "q3")
+    )
+    return f"{middle} [{low}, {high}]"
+
+
+def _count(record: dict[str, Any], group: str) -> str:
+    cases = record[f"{group}_count"]
+    return wording.HIDDEN if cases is None else f"{cases:,} ({record[f'{group}_percent']:.1f})"
+
+
+def _tests(record: dict[str, Any]) -> list[str]:
+    difference = wording.fixed(record["standardized_difference"], "standardized_difference")
+    return [difference, wording.p_value(record["p"]), wording.p_value(record["p_bonferroni"])]
+
+
+def quality(evidence: Evidence) -> list[Block]:
+    found = evidence.analysis.quality
+    read = [f"{counted(rows, 'row')} of {table}" for table, rows in found.rows_read.items()]
+    actions = {"dropped": "row dropped", "missing": "value set to missing", "kept": "kept"}
+    issues = [
+        [table, column, issue, actions[action], count(rows)]
+        for table, column, issue, action, rows in found.frame().rows()
+    ]
+    blocks: list[Block] = [
+        Paragraph(
+            f"Read: {wording.listed(read)}.{'' if issues else ' No row or value needed cleaning.'}"
+        )
+    ]
+    if issues:
+        header = ["Table", "Column", "Finding", "Action", "Rows"]
+        blocks.append(
+            Table(
+                "data_quality",
+                "Rows dropped, blanked or doubted",
+                "",
+                header,
+                issues,
+                4,
+                folded=len(issues) > 12,
+            )
+        )
+    names = [
+        [table, name, count(rows)]
+        for table, by_name in found.unmapped.items()
+        for name, rows in list(by_name.items())[:_MOST_NAMES]
+        if not is_small(rows)
+    ]
+    if names:
+        caption = (
+            f"Used as they are, with no unit or range check. The {_MOST_NAMES} most common "
+            "at most; rare ones are left out."
+        )
+        blocks.append(
+            Table(
+                "unmapped_names",
+                "Names outside the terminology",
+                caption,
+                ["Table", "Name", "Rows"],
+                names,
+                2,
+                folded=True,
+            )
+        )
+    return blocks

@@ -1,0 +1,200 @@
+"""A methods text, made from what ran."""
+
+from collections import Counter
+from importlib.metadata import version
+
+import polars as pl
+
+from periop.evaluation.evidence import Evidence
+from periop.evaluation.findings import Findings
+from periop.report import wording
+from periop.report.blocks import Block, Paragraph
+from periop.report.tables import frame_table
+from periop.report.wording import counted, listed, sentence
+
+_MOST_NAMED = 30
+
+
+def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
+    study = evidence.study
+    defined = {comparator.name: comparator.definition() for comparator in study.comparators}
+    parts = {
+        "Participants": [_participants(evidence)],
+        "Outcomes": [f"{name}: {study.outcomes[name].definition()}" for name in findings.outcomes],
+        "Predictors": _predictors(evidence),
+        "Missing data": [
+            "A case with an unknown outcome was left out for that outcome alone, and never counted "
+            "as negative. No case was left out for a missing predictor"
+        ],
+        "Sample size": _sample_size(evidence, findings),
+        "Models": [
+            f"{name}: {evidence.methods[name]}"
+            for name in evidence.models
+            if name in evidence.methods
+        ],
+        "Comparators": _comparators(evidence, defined),
+        "Validation": [evidence.methods["validation"]] if "validation" in evidence.methods else [],
+        "Thresholds": _thresholds(evidence),
+        "Statistical analysis": _statistics(evidence, findings),
+        "Explanation": _explanation(evidence),
+    }
+    inputs = pl.DataFrame(
+        [(f.label, f.name, f.unit or "", f.source) for f in evidence.analysis.features],
+        dict.fromkeys(["Input", "Column", "Unit", "From"], pl.String),
+        orient="row",
+    )
+    return [
+        *(
+            Paragraph(" ".join(map(sentence, texts)), f"{lead}.")
+            for lead, texts in parts.items()
+            if texts
+        ),
+        *(
+            [frame_table("inputs", "The model's inputs", "", inputs, folded=True)]
+            if len(inputs)
+            else []
+        ),
+    ]
+
+
+def _participants(evidence: Evidence) -> str:
+    rows = evidence.analysis.rows
+    text = (
+        f"The cohort had {counted(len(rows), 'case')} of "
+        f"{counted(rows['patient_id'].n_unique(), 'patient')}"
+    )
+    if evidence.synthetic:
+        text += ", all synthetic"
+    excluded = [
+        f"{step.label} ({wording.count(step.excluded)})"
+        for step in evidence.analysis.flow
+        if step.excluded
+    ]
+    return f"{text}. Excluded were: {'; '.join(excluded)}" if excluded else text
+
+
+def _predictors(evidence: Evidence) -> list[str]:
+    analysis = evidence.analysis
+    sentences = []
+    if analysis.rows["predicted_at"].count():
+        sentences.append(
+            f"Predictions were made at {_moment(evidence)}, and features drew only on records "
+            "known by then"
+        )
+    if columns := [feature.label for feature in analysis.features if feature.source == "cases"]:
+        named = f": {listed(columns)}" if len(columns) <= _MOST_NAMED else ""
+        sentences.append(
+            f"The study declared {len(columns)} of the cases' columns to be known at the moment "
+            f"of prediction{named}"
+        )
+    sources = Counter(feature.source for feature in analysis.features if feature.source != "cases")
+    if sources:
+        sentences.append(
+            f"Features were derived from {listed([f'{name} ({n})' for name, n in sources.items()])}"
+        )
+    if analysis.collected:
+        sentences.append(
+            "Further features were learned from training rows only, by "
+            f"{listed(list(analysis.collected))}"
+        )
+    return sentences
+
+
+def _moment(evidence: Evidence) -> str:
+    moment = evidence.analysis.plan.model_dump(mode="json", include={"moment"})["moment"]
+    anchor, _, offset = moment.partition(" ")
+    words = {
+        "start": "the start of the case",
+        "end": "the end of the case",
+        "lab_day": "the last laboratory result of each day",
+    }
+    return f"{words[anchor]} {offset}".strip()
+
+
+def _sample_size(evidence: Evidence, findings: Findings) -> list[str]:
+    sizes = {name: found.size for name, found in findings.outcomes.items() if found.size}
+    basis = (
+        "The minimum for development follows Riley et al. (Stat Med 2019;38:1276-96), assuming a "
+        "Cox-Snell R² of 15% of its maximum; it is meant for regression, and is a floor for "
+        "flexible models"
+        if evidence.kind == "development"
+        else "The minimum for validation follows Riley et al. (Stat Med 2021;40:4230-51)"
+    )
+    needs = [
+        f"For {name}, about {size.needed_events:,} events were needed"
+        f"{f' for {size.parameters:,} parameters' if size.parameters else ''}, and there were "
+        f"{wording.count(size.events)}"
+        for name, size in sizes.items()
+    ]
+    return ["All eligible cases were used", *([basis, *needs] if needs else [])]
+
+
+def _comparators(evidence: Evidence, defined: dict[str, str]) -> list[str]:
+    if not evidence.comparators:
+        return []
+    texts = [
+        f"{name}: {text}"
+        for name in evidence.comparators
+        if (text := evidence.methods.get(name) or defined.get(name))
+    ]
+    return [
+        *texts,
+        "A comparator's discrimination was measured on its raw values, in the cases that had it",
+    ]
+
+
+def _thresholds(evidence: Evidence) -> list[str]:
+    rules = [
+        wording.rule_name(rule) for rule in evidence.thresholds["rule"].unique(maintain_order=True)
+    ]
+    return (
+        [
+            "The models give a probability. Alert thresholds were chosen on training rows, by "
+            f"{listed(rules)}"
+        ]
+        if rules
+        else []
+    )
+
+
+def _statistics(evidence: Evidence, findings: Findings) -> list[str]:
+    outcomes = findings.outcomes.values()
+    sentences = [
+        "Discrimination was measured by the areas under the ROC curve (AUROC) and the "
+        "precision-recall curve (AUPRC, as average precision), and overall error by the Brier "
+        "score and log loss",
+        "Calibration was measured by the slope, the intercept with the slope fixed at 1, the ratio "
+        "of observed to expected events and the integrated calibration index (ICI) of a restricted "
+        "cubic spline in the logit of the risk; clinical use by net benefit",
+        "95% intervals used the standard error from 1,000 bootstrap resamples of patients, on the "
+        "logit or log scale where the measure is bounded, with Student's t for the number of "
+        "patients with the event; proportions had Wilson intervals, widened for repeated patients",
+    ]
+    if any(found.stability for found in outcomes):
+        sentences.append(
+            "Estimates are from the first repeat of cross-validation, and the variance between "
+            "repeats was added to theirs"
+        )
+    if any(len(found.differences) for found in outcomes):
+        sentences.append(
+            "Models were compared on the same cases by paired bootstrap differences, with "
+            "DeLong's, "
+            "McNemar's and Fisher's tests beside them, unadjusted for multiplicity"
+        )
+    if evidence.study.subgroups:
+        sentences.append(f"Subgroups were defined by {listed(list(evidence.study.subgroups))}")
+    return [
+        *sentences,
+        f"The analysis was done with periop {version('periop')} and seed {evidence.study.seed}",
+    ]
+
+
+def _explanation(evidence: Evidence) -> list[str]:
+    if not evidence.explanations:
+        return []
+    each = next(iter(evidence.explanations.values()))
+    kind = "exact" if each.exact else "sampled"
+    return [
+        f"The {each.model} model was explained by {kind} SHAP values on the log-odds scale, for "
+        "a sample of held-out cases"
+    ]

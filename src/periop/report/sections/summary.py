@@ -1,0 +1,163 @@
+"""The first screen: how good, against what, how sure, and what to worry about."""
+
+from typing import Any
+
+import polars as pl
+
+from periop.evaluation.evidence import Evidence
+from periop.evaluation.findings import Findings, OutcomeFindings
+from periop.evaluation.records import first
+from periop.report import wording
+from periop.report.blocks import Bar, Block, Card, Concerns, Heading, Paragraph
+from periop.report.sections.concerns import concerns
+from periop.report.wording import counted, fixed, listed, percent
+
+_MOST_BARS = 6
+
+
+def title(evidence: Evidence) -> str:
+    names = list(evidence.analysis.labels)
+    subject = listed(names) if len(names) <= 4 else f"{len(names)} outcomes"
+    if evidence.kind == "validation":
+        return f"External validation of a model for {subject}"
+    return f"Predicting {subject}"
+
+
+def subtitle(evidence: Evidence) -> str:
+    rows = evidence.analysis.rows
+    size = f"{counted(len(rows), 'case')} of {counted(rows['patient_id'].n_unique(), 'patient')}"
+    name = evidence.provenance.get("title")
+    return (
+        f"{f'Study {name}: ' if name else ''}{size}. "
+        "Every result comes from patients whom the model had not seen."
+        if evidence.kind == "development"
+        else f"{f'Study {name}: ' if name else ''}{size}, scored by a model built on other data."
+    )
+
+
+def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
+    outcomes = findings.outcomes.values()
+    worries = concerns(evidence, findings)
+    found: list[Block] = [Concerns("Read this first", worries.grave)] if worries.grave else []
+    found += [_card(evidence, outcome) for outcome in outcomes]
+    words = [_plain_words(evidence, outcome) for outcome in outcomes]
+    worry = Concerns("What to worry about", worries.other)
+    if len(words) == 1:
+        return [*found, *words[0], worry]
+    found.append(worry)
+    for outcome, paragraphs in zip(outcomes, words, strict=True):
+        found += [Heading(f"In plain words: {outcome.name}"), *paragraphs] if paragraphs else []
+    return found
+
+
+def _card(evidence: Evidence, found: OutcomeFindings) -> Card:
+    saved = evidence.models[0]
+    comparators = evidence.comparators[: _MOST_BARS - 1]
+    names = evidence.models[: _MOST_BARS - len(comparators)] + comparators
+    bars = []
+    for name in names:
+        record = first(found.metrics, model=name, metric="auroc") or {}
+        marks = [
+            None if record[key] is None else max(2 * record[key] - 1, 0)
+            for key in ("low", "high", "value")
+        ]
+        label = f"{name} (comparator)" if name in comparators else f"{name} model"
+        bars.append(
+            Bar(label, wording.estimate(record, " "), *marks, "main" if name == saved else "")
+        )
+    counts = found.held_out[saved]
+    subtitle = (
+        f"AUROC and 95% interval, from {counted(counts.events, 'event')} in "
+        f"{counted(counts.cases, 'case')}"
+    )
+    return Card(found.name, subtitle, bars, ("0.5 chance", "1 perfect"), _verdict(evidence, found))
+
+
+def _verdict(evidence: Evidence, found: OutcomeFindings) -> str:
+    saved = evidence.models[0]
+    auroc = first(found.metrics, model=saved, metric="auroc") or {}
+    if auroc["value"] is None:
+        return f"AUROC is {auroc['note']}."
+    if auroc["low"] is None or auroc["low"] <= 0.5:
+        return f"The {saved} model is not shown to rank patients better than chance."
+    by_verdict: dict[str, list[str]] = {}
+    for other in evidence.comparators:
+        gap = first(found.differences, model=saved, other=other, metric="auroc")
+        if gap and gap["low"] is not None:
+            by_verdict.setdefault(_standing(gap), []).append(other)
+    clauses = [f"{verdict} {listed(names)}" for verdict, names in by_verdict.items()]
+    return f"The {saved} model ranks patients {', and '.join(clauses) or 'better than chance'}."
+
+
+def _standing(gap: dict[str, Any]) -> str:
+    if gap["low"] > 0:
+        return "better than"
+    return "worse than" if gap["high"] < 0 else "not clearly better or worse than"
+
+
+def _plain_words(evidence: Evidence, found: OutcomeFindings) -> list[Paragraph]:
+    saved = evidence.models[0]
+    auroc = first(found.metrics, model=saved, metric="auroc") or {}
+    ratio = first(found.metrics, model=saved, metric="oe_ratio") or {}
+    if auroc["value"] is None:
+        return []
+    how_good = (
+        "Given one case with the outcome and one without, the model gives the first the higher "
+        f"risk {100 * auroc['value']:.0f} times in 100."
+    )
+    if auroc["low"] is not None:
+        how_good += (
+            f" The truth is likely between {100 * auroc['low']:.0f} and {100 * auroc['high']:.0f}."
+        )
+    if ratio["low"] is not None:
+        how_good += (
+            f" For every 100 events that it predicted, {100 * ratio['value']:.0f} happened "
+            f"({100 * ratio['low']:.0f} to {100 * ratio['high']:.0f})."
+        )
+    paragraphs = [Paragraph(how_good, "How good?")]
+    if against := _against(evidence, found):
+        paragraphs.append(Paragraph(" ".join(against), "Against what?"))
+    if alerts := first(found.confusion, model=saved):
+        paragraphs.append(Paragraph(_in_practice(found, alerts), "In practice?"))
+    return paragraphs
+
+
+def _against(evidence: Evidence, found: OutcomeFindings) -> list[str]:
+    saved, sentences = evidence.models[0], []
+    for other in evidence.comparators:
+        gap = first(found.differences, model=saved, other=other, metric="auroc")
+        if gap and gap["value"] is not None:
+            sentences.append(
+                f"On the same cases its AUROC is {fixed(gap['model_value'])} against "
+                f"{fixed(gap['other_value'])} for {other}, a difference of "
+                f"{wording.estimate(gap, ' ', signed=True)}."
+            )
+        rates = [
+            first(found.false_alarms, model=saved, other=other, metric=metric)
+            for metric in ("flag_sensitivity", "false_alarm_rate", "flag_false_alarm_rate")
+        ]
+        if all(rates):
+            caught, ours, theirs = (percent(rate["value"]) for rate in rates if rate)
+            sentences.append(
+                f"Catching the same {caught} of events, it falsely alerts on {ours} of the other "
+                f"cases, where {other} does on {theirs}."
+            )
+    return sentences
+
+
+def _in_practice(found: OutcomeFindings, alerts: dict[str, Any]) -> str:
+    rows = found.classification.filter(
+        pl.col("value").is_not_null(), model=alerts["model"], rule=alerts["rule"]
+    )
+    rate = dict(rows.select("metric", "value").rows())
+    where = f" at a risk of about {percent(alerts['threshold'])}" if alerts["threshold"] else ""
+    text = (
+        f"An alert{where} (chosen by {wording.rule_name(alerts['rule'])}) would flag "
+        f"{percent(rate['alert_rate'])} of cases and catch {percent(rate['sensitivity'])} of "
+        "events."
+    )
+    return (
+        f"{text} Of the flagged, {percent(rate['ppv'])} would have the outcome."
+        if "ppv" in rate
+        else text
+    )

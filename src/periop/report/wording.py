@@ -1,0 +1,121 @@
+"""Numbers and names as a reader sees them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from periop.evaluation.disclosure import is_small
+from periop.exhibits import SMALLEST_SHOWN_COUNT
+
+DASH = "–"
+HIDDEN = "hidden"
+METRIC_NAMES = {
+    "auroc": "AUROC", "auprc": "AUPRC", "brier": "Brier score", "log_loss": "Log loss",
+    "calibration_slope": "Calibration slope", "calibration_intercept": "Calibration intercept",
+    "oe_ratio": "Observed / expected", "ici": "ICI", "sensitivity": "Sensitivity",
+    "specificity": "Specificity", "ppv": "PPV", "npv": "NPV", "f1": "F1", "accuracy": "Accuracy",
+    "alert_rate": "Alert rate",
+}  # fmt: skip
+_FORMATS = {
+    "brier": ".4f", "log_loss": ".4f", "ici": ".4f", "calibration_slope": ".2f",
+    "calibration_intercept": ".2f", "standardized_difference": ".2f",
+    "oe_ratio": ".2f", "false_alarm_ratio": ".2f",
+} | dict.fromkeys(
+    ("sensitivity", "specificity", "ppv", "npv", "accuracy", "alert_rate", "flag_sensitivity",
+     "flag_false_alarm_rate", "false_alarm_rate"), ".1%",
+)  # fmt: skip
+_RULES = {"youden": "Youden's index", "f1": "best F1", "flagged": "as flagged"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Without the control characters that SVG and Word refuse."""
+    return _NOT_XML.sub("\ufffd", text)
+
+
+def metric_name(metric: str) -> str:
+    words = [
+        METRIC_NAMES[word] if word in ("auroc", "auprc", "f1") else word
+        for word in metric.split("_")
+    ]
+    return METRIC_NAMES.get(metric) or capitalized(" ".join(words))
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def rule_name(rule: str) -> str:
+    if rule in _RULES:
+        return _RULES[rule]
+    name, _, target = rule.rpartition("_")
+    return f"{name.replace('_', ' ')} {100 * float(target):g}%"
+
+
+def count(number: int | None) -> str:
+    if number is None:
+        return HIDDEN
+    return f"<{SMALLEST_SHOWN_COUNT}" if is_small(number) else f"{number:,}"
+
+
+def counted(number: int, noun: str) -> str:
+    if is_small(number):
+        return f"fewer than {SMALLEST_SHOWN_COUNT} {noun}s"
+    return f"{number:,} {noun}s"
+
+
+def share(part: int, whole: int) -> str:
+    """A count with its percentage."""
+    return count(part) if is_small(part) or not whole else f"{part:,} ({percent(part / whole)})"
+
+
+def percent(fraction: float) -> str:
+    if 0 < fraction < 0.0001:
+        return "<0.01%"
+    return f"{fraction:.{2 if 0 < fraction < 0.01 else 1}%}"
+
+
+def fixed(value: float | None, metric: str = "", signed: bool = False) -> str:
+    if value is None:
+        return DASH
+    return format(value, ("+z" if signed else "z") + _FORMATS.get(metric, ".3f")).replace("-", "−")
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """To a few significant digits, without an exponent where one can be avoided."""
+    if abs(value) >= 10**digits:
+        return f"{value:,.0f}"
+    if 0 < abs(value) < 1e-6:
+        return f"{value:.{digits}g}"
+    return np.format_float_positional(value, digits, fractional=False, trim="-")
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return DASH
+    return "<0.001" if value < 0.001 else f"{value:.{3 if value < 0.1 else 2}f}"
+
+
+def bounds(record: Mapping[str, Any], signed: bool = False) -> str:
+    if record["low"] is None:
+        return "no interval"
+    return " to ".join(fixed(record[end], record["metric"], signed) for end in ("low", "high"))
+
+
+def estimate(record: Mapping[str, Any] | None, gap: str = "\n", signed: bool = False) -> str:
+    """A record's value, then its interval."""
+    if record is None:
+        return DASH
+    if record["value"] is None:
+        return "undefined"
+    return f"{fixed(record['value'], record['metric'], signed)}{gap}({bounds(record, signed)})"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."

@@ -1,0 +1,60 @@
+"""A run's report, in every form."""
+
+from pathlib import Path
+
+from periop.evaluation.evidence import Evidence
+from periop.evaluation.findings import Findings
+from periop.report.blocks import Page, Section
+from periop.report.page import write_csv, write_page
+from periop.report.sections import (
+    checklist,
+    cohort,
+    exhibits,
+    explanations,
+    methods,
+    outcomes_together,
+    provenance,
+    results,
+    summary,
+    waterfalls,
+)
+from periop.report.word import write_word
+
+
+def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
+    """Write report.html, report.docx, metrics.csv, figures/, tables/ and the waterfalls."""
+    outcomes = findings.outcomes.values()
+    page = Page(
+        summary.title(evidence),
+        summary.subtitle(evidence),
+        evidence.synthetic,
+        [
+            Section("Summary", summary.blocks(evidence, findings)),
+            Section("Cohort", cohort.flow(evidence, findings)),
+            Section("Data quality", cohort.quality(evidence)),
+            Section(
+                "Table 1",
+                [
+                    t
+                    for i, found in enumerate(outcomes)
+                    for t in cohort.table_one(found, folded=i > 0)
+                ],
+            ),
+            *(
+                Section(f"Results: {found.name}", results.blocks(evidence, found))
+                for found in outcomes
+            ),
+            Section("Outcomes together", outcomes_together.blocks(findings)),
+            Section("Explanations", explanations.blocks(evidence)),
+            Section("Further results", exhibits.blocks(evidence.exhibits)),
+            Section("Methods", methods.blocks(evidence, findings), in_word=True),
+            Section("TRIPOD+AI checklist", checklist.blocks(evidence)),
+            Section("Provenance", provenance.blocks(evidence)),
+        ],
+    )
+    write_csv(findings.metrics, folder / "metrics.csv", evidence.synthetic)
+    write_page(page, folder / "report.html")
+    write_word(page, folder / "report.docx")
+    if evidence.explanations:
+        (folder / "private").mkdir(mode=0o700, exist_ok=True)
+        write_page(waterfalls.page(evidence), folder / "private" / "waterfalls.html")
