@@ -73,7 +73,7 @@ class ModelEntry(Options):
     def check_installed(self) -> None:
         """Refuse a missing extra or a wrong setting, before any work is done."""
         try:
-            self._checked(self.settings)
+            self.describe()
             for name, one in self._space.items():
                 for value in (one.low, one.high) if isinstance(one, Range) else one:
                     self._checked({name: value})

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from periop.errors import InputError
-from periop.models.holdout import INNER_FOLDS, has_both_classes, patient_folds, validation_rows
+from periop.models.holdout import INNER_FOLDS, has_both_classes, inner_folds, validation_rows
 from periop.models.preparation.resampling import RowStep
 from periop.models.rows import Rows
 from periop.models.settings import checked_settings
@@ -42,7 +42,7 @@ class Learner:
     def cross_fit(self, rows: Rows) -> np.ndarray:
         """Held-out scores from further fits; NaN for the rows that were not needed."""
         scores = np.full(rows.labels.shape, np.nan)
-        folds = patient_folds(rows.labels, rows.groups, INNER_FOLDS, self.seed)
+        folds = inner_folds(rows.labels, rows.groups, INNER_FOLDS, self.seed)
         for fold in np.unique(folds):
             training, held = rows.take(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
             if has_both_classes(training.labels):

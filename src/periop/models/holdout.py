@@ -1,24 +1,23 @@
-"""Inner splits of training rows, by patient."""
+"""Inner splits of training rows with one outcome or several, whose labels may be unknown."""
 
 import numpy as np
+
+from periop.models.folds import patient_folds
 
 INNER_FOLDS = 5
 
 
-def patient_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Each row's fold. Patients are dealt out in turn, those with the same events together."""
-    patients = np.unique(groups, return_inverse=True)[1]
+def inner_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. The rarer an outcome, the more evenly its events are spread."""
     is_event = labels.reshape(len(labels), -1) == 1
-    had_event = np.array([np.bincount(patients, column) > 0 for column in is_event.T])
-    rarest_last = had_event[np.argsort(-had_event.sum(axis=1), kind="stable")]
-    shuffled = np.random.default_rng(seed).permutation(had_event.shape[1])
-    order = np.lexsort([shuffled, *~rarest_last])
-    return (np.argsort(order) % folds)[patients]
+    events = is_event.sum(axis=0)
+    rarity = 2.0 ** np.argsort(np.argsort(-events, kind="stable"))
+    return patient_folds((is_event * rarity).sum(axis=1), groups, folds, seed)
 
 
 def validation_rows(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
     """A fifth of the patients. The second fold is taken, so a lone event stays in training."""
-    return patient_folds(labels, groups, INNER_FOLDS, seed) == 1
+    return inner_folds(labels, groups, INNER_FOLDS, seed) == 1
 
 
 def has_both_classes(labels: np.ndarray) -> bool:

@@ -32,8 +32,8 @@ class Kind:
 
 KINDS = {
     "default": Kind("default.DefaultModel", 25),
-    "logistic": Kind("logistic.LogisticModel", 3),
-    "lightgbm": Kind("lightgbm.LightGBMModel", 5),
+    "logistic": Kind("logistic.Logistic", 3),
+    "lightgbm": Kind("lightgbm.LightGBM", 5),
     "naive_bayes": Kind("naive_bayes.NaiveBayes", 0.1, gives_probabilities=False),
     "knn": Kind("distances.NearestNeighbors", 2, deployable=False, gives_probabilities=False),
     "svm": Kind("distances.SupportVectors", 3, deployable=False, gives_probabilities=False),

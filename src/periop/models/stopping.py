@@ -1,5 +1,7 @@
 """The base of models that watch other patients' rows to know when to stop."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -19,9 +21,14 @@ class StoppingModel(RiskModel):
         self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, validation: Any = None
     ) -> Self:
         """`validation` marks the rows to stop on; by default, a fifth of the patients."""
+        with self._watching(validation):
+            return super().fit(X, y, groups, sample_weight)
+
+    @contextmanager
+    def _watching(self, validation: Any) -> Iterator[None]:
         self._validation = validation
         try:
-            return super().fit(X, y, groups, sample_weight)
+            yield
         finally:
             del self._validation
 

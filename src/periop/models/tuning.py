@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from periop.errors import import_extra
 from periop.models.fitting import Learner, too_few_events
-from periop.models.holdout import has_both_classes, patient_folds
+from periop.models.holdout import has_both_classes, inner_folds
 from periop.models.recalibration import fit_line
 from periop.models.rows import Rows
 from periop.options import Duration, Options, format_duration
@@ -105,7 +105,7 @@ class Tuning(Options):
 
     def search(self, learner: Learner, space: Space, rows: Rows) -> list[tuple[Settings, float]]:
         """Each setting tried, with its score; the best comes first."""
-        folds = patient_folds(rows.labels, rows.groups, self.folds, learner.seed)
+        folds = inner_folds(rows.labels, rows.groups, self.folds, learner.seed)
         usable = [
             fold
             for fold in range(self.folds)
