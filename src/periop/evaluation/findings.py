@@ -14,7 +14,7 @@ from periop.evaluation.description import Variable, describe, variables
 from periop.evaluation.disclosure import is_small, shown
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.metrics import METRICS
-from periop.evaluation.performance import Performance, numbered
+from periop.evaluation.performance import Performance, with_patient_numbers
 from periop.evaluation.records import Record, estimated, tidy
 from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.parallel import run_jobs
@@ -111,7 +111,7 @@ class _HeldOut:
         self.evidence, self.seed = evidence, evidence.study.seed
         rows = evidence.analysis.rows.select("case_id", "patient_id").with_row_index("row")
         tested = rows.join(evidence.predictions, "case_id", "semi", maintain_order="left")
-        self._cases = tested.select("case_id", "row", patient=numbered("patient_id"))
+        self._cases = with_patient_numbers(tested).drop("patient_id")
         self.resamples = Resamples(self._cases["patient"].n_unique(), self.seed)
         self.cross_validated = evidence.kind == "development" and len(evidence.splits) > 1
         self.parameters = adequacy.count_parameters(evidence.analysis.inputs)
@@ -125,12 +125,10 @@ class _HeldOut:
         return self._frames.get((outcome, model), self._none)
 
     def performance(self, outcome: str, model: str, repeats: dict[str, np.ndarray]) -> Performance:
-        variance = {
-            metric: float(np.nan_to_num(variation.spread(values, "repeat")["repeat_sd"])) ** 2
-            for metric, values in repeats.items()
-        }
         first = self.frame(outcome, model).filter(repeat=0)
-        return Performance(first, self.resamples, self.cross_validated, variance)
+        return Performance(
+            first, self.resamples, self.cross_validated, variation.variances(repeats)
+        )
 
     def with_unlabeled(self, outcome: str, model: str) -> pl.DataFrame:
         columns = ["case_id", "patient_id", "outcome", "risk", "score"]

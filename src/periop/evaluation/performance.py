@@ -24,9 +24,10 @@ _SCALES: dict[str, Scale] = {
 }  # fmt: skip
 
 
-def numbered(column: str) -> pl.Expr:
-    """Identifiers as 0, 1, ... by first appearance, so that their spelling changes no result."""
-    return pl.int_range(pl.len(), dtype=pl.UInt32).min().over(column).rank("dense") - 1
+def with_patient_numbers(frame: pl.DataFrame) -> pl.DataFrame:
+    """Add `patient`: 0, 1, ... by first appearance, so an identifier's spelling changes nothing."""
+    counted = frame.with_columns(patient=pl.col("patient_id").is_first_distinct().cum_sum() - 1)
+    return counted.with_columns(pl.first("patient").over("patient_id"))
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Performance:
     @classmethod
     def of(cls, frame: pl.DataFrame, seed: int = 0, cross_validated: bool = False) -> "Performance":
         """From patient_id, label, risk and score, with resamples of just these patients."""
-        frame = frame.with_columns(patient=numbered("patient_id"))
+        frame = with_patient_numbers(frame)
         return cls(frame, Resamples(frame["patient"].n_unique(), seed), cross_validated)
 
     def among(self, other: "Performance") -> "Performance":

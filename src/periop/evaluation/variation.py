@@ -30,6 +30,10 @@ def by_part(predictions: pl.DataFrame, part: str) -> dict[str, np.ndarray]:
     }  # fmt: skip
 
 
+def variances(parts: dict[str, np.ndarray]) -> dict[str, float]:
+    return {name: values.var(ddof=1) for name, values in parts.items() if np.isfinite(values).all()}
+
+
 def spread(values: np.ndarray | None, part: str) -> Record:
     """Mean and SD over the parts in which the metric is defined."""
     defined = np.empty(0) if values is None else values[np.isfinite(values)]
