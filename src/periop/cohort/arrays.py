@@ -1,0 +1,48 @@
+"""Polars columns as the plain arrays that compiled kernels read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+MINUTE = 60_000_000  # in the microseconds that times are stored in
+NEVER = -(2**62)  # stands for a missing moment: nothing is known by then
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Polars lends read-only arrays and copies writable ones; Numba would compile for each."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def microseconds(times: pl.Series) -> np.ndarray:
+    stamps = times.to_physical()
+    return frozen((stamps.fill_null(NEVER) if stamps.has_nulls() else stamps).to_numpy())
+
+
+def floats(values: pl.Series) -> np.ndarray:
+    """Missing values become NaN."""
+    return frozen(values.cast(pl.Float64).to_numpy())
+
+
+def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
+    """The index of each text in `names`, which are distinct; -1 where it is not among them."""
+    if texts.dtype == pl.String:
+        texts = texts.cast(pl.Categorical(pl.Categories.random()))
+    wanted = pl.Series(names, dtype=pl.String).cast(texts.dtype, strict=False).to_physical()
+    codes = texts.to_physical()
+    spare = int(max(codes.max() or 0, wanted.max() or 0)) + 1  # type: ignore[arg-type]
+    if codes.has_nulls():
+        codes = codes.cast(pl.UInt32).fill_null(spare)
+    table = np.full(spare + 1, -1, np.int32)
+    table[wanted.cast(pl.Int64).fill_null(spare).to_numpy()] = np.arange(len(wanted))
+    table[spare] = -1
+    return frozen(table[codes.to_numpy()])
+
+
+def ranges(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every index of the ranges first[i]:stop[i], and the `i` of each."""
+    lengths = stop - first
+    owners = np.repeat(np.arange(len(first)), lengths)
+    return np.arange(len(owners)) + (first - np.cumsum(lengths) + lengths)[owners], owners

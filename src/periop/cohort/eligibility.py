@@ -1,0 +1,96 @@
+"""Who is predicted for, with every exclusion counted for the flow diagram."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from periop.cohort.lab_days import LabDays
+from periop.errors import InputError
+from periop.options import Options
+
+
+class CohortOptions(Options):
+    """`where` is one SQL condition, a list of them, or a mapping from a label to each."""
+
+    where: str | tuple[str, ...] | dict[str, str] = ()
+    first_case: Literal["patient", "encounter"] | None = None
+    lab_days: LabDays = LabDays()
+
+    def conditions(self) -> dict[str, str]:
+        """By the label of those whom each leaves out."""
+        if isinstance(self.where, dict):
+            return self.where
+        listed = [self.where] if isinstance(self.where, str) else self.where
+        return {f"Not meeting: {condition}": condition for condition in listed}
+
+
+@dataclass(frozen=True)
+class FlowStep:
+    label: str
+    excluded: int
+    remaining: int
+
+
+def select(
+    rows: pl.DataFrame, options: CohortOptions, *, timed: bool = False
+) -> tuple[pl.DataFrame, list[FlowStep]]:
+    """The eligible rows of some whole patients. `timed`: the features need each row's moment."""
+    lab_days = _are_lab_days(rows)
+    flow = [FlowStep("Lab days" if lab_days else "Cases", 0, rows.height)]
+
+    def keep(label: str, eligible: pl.Series | pl.Expr) -> None:
+        nonlocal rows
+        rows = rows.filter(eligible)
+        flow.append(FlowStep(label, flow[-1].remaining - rows.height, rows.height))
+
+    if lab_days:
+        keep("Only excluded results that day", pl.col("results") > 0)
+    elif timed:
+        keep("No time to predict at", pl.col("predicted_at").is_not_null())
+    for label, condition in options.conditions().items():
+        keep(label, _meets(rows, condition))
+    if options.first_case:
+        keep(f"Not the {options.first_case}'s first case", _is_first(rows, options.first_case))
+    return rows, flow
+
+
+def merge_flows(flows: Iterable[list[FlowStep]]) -> list[FlowStep]:
+    return [
+        FlowStep(same[0].label, sum(s.excluded for s in same), sum(s.remaining for s in same))
+        for same in zip(*flows, strict=True)
+    ]
+
+
+def _meets(rows: pl.DataFrame, condition: str) -> pl.Series:
+    from periop.extract.sql import evaluate
+
+    met = evaluate(rows, {"cohort": condition})["cohort"]
+    if met.dtype != pl.Boolean:
+        raise InputError(
+            f"cohort.where: '{condition}' is not true or false. Write a comparison, such as "
+            "'age >= 18'."
+        )
+    return met.fill_null(False)
+
+
+def _is_first(rows: pl.DataFrame, within: str) -> pl.Expr:
+    groups = [pl.col("patient_id")]
+    if within == "encounter":
+        if "encounter_id" not in rows.columns:
+            raise InputError("cohort.first_case: `encounter` needs an `encounter_id` in cases.")
+        # A case without an encounter is one of its own.
+        alone = pl.when(pl.col("encounter_id").is_null()).then("case_id")
+        groups += [pl.col("encounter_id"), alone]
+    times = ["predicted_at"]
+    if not _are_lab_days(rows):
+        times = [name for name in ("start", "end", "admitted") if name in rows.columns]
+    if not times:
+        raise InputError("cohort.first_case needs a `start` in cases, to tell which came first.")
+    earliest = pl.col("case_id").sort_by(pl.coalesce(times), "case_id", nulls_last=True).first()
+    return pl.col("case_id") == earliest.over(groups)
+
+
+def _are_lab_days(rows: pl.DataFrame) -> bool:
+    return rows.columns[3:7] == ["day", "results", "location", "department"]

@@ -1,0 +1,80 @@
+"""Units of doses: an amount, perhaps per kg, perhaps per time."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from periop.cohort.cut import LASTING_UNIT
+from periop.errors import InputError
+from periop.extract.terminology import normalize_unit
+
+# Each in the first unit of its kind. Any other amount is a kind of its own.
+_AMOUNTS = {
+    "mg": ("mg", 1.0), "g": ("mg", 1e3), "ug": ("mg", 1e-3), "ng": ("mg", 1e-6),
+    "mL": ("mL", 1.0), "L": ("mL", 1e3), "dL": ("mL", 100.0),
+    "U": ("U", 1.0), "mU": ("U", 1e-3),
+    "mmol": ("mmol", 1.0), "umol": ("mmol", 1e-3),
+}  # fmt: skip
+_MINUTES = {"s": 1 / 60, "min": 1.0, "h": 60.0, "d": 1440.0}
+
+
+class DoseUnit(NamedTuple):
+    amount: str  # as written: ug
+    kind: str  # mg
+    size: float  # of one such amount in `kind`, and for a rate per minute
+    per_kg: bool
+    rate: bool
+    level: bool  # a concentration, such as 2% of an inhaled agent: it lasts, but has no total
+
+
+@lru_cache(maxsize=1024)
+def parse_unit(unit: str) -> DoseUnit:
+    parts = (normalize_unit(unit) or "").split("/")
+    times = [part for part in parts[1:] if part in _MINUTES]
+    amount = "/".join(parts[:1] + [part for part in parts[1:] if part not in ("kg", *_MINUTES)])
+    kind, size = _AMOUNTS.get(amount, (amount, 1.0))
+    level = not times and re.search(LASTING_UNIT, amount) is not None
+    per_minute = size / _MINUTES[times[0]] if times else size
+    return DoseUnit(amount, kind, per_minute, "kg" in parts[1:], bool(times), level)
+
+
+def parse_concentration(text: str) -> tuple[str, str, float]:
+    """`10 mg/mL` is ("mg", "mL", 10): that much of the first kind in one of the second."""
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+) *([^/]+)/([^/]+)", text.strip())
+    if not match or not float(match[1]):
+        raise InputError(f"'{text}' is not a concentration. Write it like 10 mg/mL or 300 mL/U.")
+    above, below = parse_unit(match[2]), parse_unit(match[3])
+    return above.kind, below.kind, float(match[1]) * above.size / below.size
+
+
+def conversion(
+    given: str | None, wanted: str, concentration: str | None
+) -> tuple[float, int] | None:
+    """The factor, and the power of body weight, from one unit to another; None if there is none.
+
+    A rate becomes the amount that it gives in one minute.
+    """
+    if not given:
+        return None
+    source, target = parse_unit(given), parse_unit(wanted)
+    bridges = {(source.kind, source.kind): 1.0}
+    if concentration:
+        above, below, ratio = parse_concentration(concentration)
+        bridges = {(below, above): ratio, (above, below): 1 / ratio} | bridges
+    if (source.kind, target.kind) not in bridges:
+        return None
+    factor = bridges[source.kind, target.kind] * source.size / target.size
+    return factor, source.per_kg - target.per_kg
+
+
+def inconvertible(drug: str, given: str | None, wanted: str) -> InputError:
+    if not given:
+        return InputError(
+            f"drugs: some doses of {drug} have no `unit`. Fill it in, or state it in the study: "
+            f"units: {{{drug}: UNIT}}"
+        )
+    return InputError(
+        f"drugs: {drug} in '{given}' cannot be converted to {wanted}. Correct the `unit`, or in "
+        f"the study's features write drugs: {{concentrations: {{{drug}: 10 mg/mL}}}} with its own "
+        f"strength, or drugs: {{exclude: [{drug}]}}."
+    )

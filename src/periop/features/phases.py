@@ -1,0 +1,81 @@
+"""Blood pressure variability before, during and after hypothermia (Zeng et al., Sci Rep 2021).
+
+The paper gives no rule for repeated crossings. Here hypothermia runs from the first reading under
+the threshold until the temperature is back for good; a case that never cools is all "before".
+"""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from periop.cohort.cut import Known
+from periop.cohort.moments import Moment
+from periop.features.artifacts import PRESSURES, ArtifactRules, Traces, clean_traces
+from periop.features.base import Block, Feature
+from periop.features.statistics import Summaries, listed
+from periop.features.vitals import has_bypass_events, signals_present, summarize
+from periop.features.wording import plain, signal_words
+
+if TYPE_CHECKING:
+    from periop.extract.reading import Extract
+
+_PHASES = ("before_hypothermia", "during_hypothermia", "after_hypothermia")
+
+
+class Phases(Block):
+    """In each phase: SD over mean, and the mean of |change| over minutes between readings."""
+
+    name: ClassVar[str] = "phases"
+    tables: ClassVar[tuple[str, ...]] = ("vitals",)
+    optional_tables: ClassVar[tuple[str, ...]] = ("events",)
+
+    signals: tuple[str, ...] | None = None
+    below: float = 35.0
+    artifacts: ArtifactRules = ArtifactRules()
+    bypass: bool | None = None
+
+    def resolve(self, extract: "Extract", moment: Moment) -> Self:
+        present = signals_present(extract)
+        signals = listed(self.signals or PRESSURES, present, "vitals", self.signals is None)
+        bypass = has_bypass_events(extract) if self.bypass is None else self.bypass
+        return self.changed(signals=signals if "temperature" in present else (), bypass=bypass)
+
+    def reads(self) -> set[str]:
+        return {"vitals", "events"} if self.bypass else {"vitals"}
+
+    def features(self) -> list[Feature]:
+        if not self.signals:
+            return []
+        length = Feature("hypothermia_minutes", "Minutes of hypothermia", "min", self.name, True)
+        return [
+            *self._summaries.features(self.name, signal_words, lambda w: f" {plain(w)}"),
+            length,
+        ]
+
+    def compute(self, known: Known) -> pl.DataFrame:
+        traces = clean_traces(known, self.artifacts, bypass_events=bool(self.bypass))
+        cooled, rewarmed = _hypothermia(traces, self.below)
+        edges = np.column_stack([traces.since, cooled, rewarmed, np.full(len(cooled), np.inf)])
+        bounds = np.stack([edges[:, :-1], np.nextafter(edges[:, 1:], -np.inf)], axis=2)
+        matrix = np.full((len(self.columns), known.rows.height), np.nan)
+        summarize(traces, self._summaries, bounds, matrix)
+        matrix[-1] = np.minimum(rewarmed, 0) - np.minimum(cooled, 0)
+        return self.frame(matrix)
+
+    @cached_property
+    def _summaries(self) -> Summaries:
+        statistics = [f"{phase}_{kind}" for phase in _PHASES for kind in ("cv", "abs_slope")]
+        return Summaries(dict.fromkeys(self.signals or (), statistics))
+
+
+def _hypothermia(traces: Traces, below: float) -> tuple[np.ndarray, np.ndarray]:
+    """When each row cooled and rewarmed: infinite if not yet, NaN with no temperature."""
+    from periop.features.summary_kernels import find_hypothermia
+
+    first, stop = (span.ravel() for span in traces.spans(["temperature"]))
+    cooled, rewarmed = np.full((2, len(first)), np.nan)
+    since = np.nan_to_num(traces.since)
+    find_hypothermia(traces.minutes, traces.values, first, stop, since, below, cooled, rewarmed)
+    return cooled, rewarmed

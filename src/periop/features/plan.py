@@ -1,0 +1,145 @@
+"""How records become a model's inputs. Training, batch scoring and serving share this path."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import polars as pl
+from pydantic import PlainSerializer, PlainValidator
+
+from periop.cohort.cut import Known, Lookback, cut
+from periop.cohort.lab_days import LabDays
+from periop.cohort.moments import Moment, prediction_rows
+from periop.errors import InputError, suggestion
+from periop.extract.records import Records
+from periop.features.base import Block, Feature, Step
+from periop.features.registry import default_blocks, dump_feature, parse_feature
+from periop.features.wording import predictor_feature
+from periop.options import Options
+
+if TYPE_CHECKING:
+    from periop.extract.reading import Extract
+
+_TIMED_TABLES = {"labs", "vitals", "drugs", "events"}
+
+
+def _parse(entry: Any) -> Block | Step:
+    return parse_feature(entry)
+
+
+class FeaturePlan(Options):
+    """What a saved model keeps of the study: it holds no SQL, no path and no patient's data."""
+
+    moment: Moment = Moment()
+    lookback: Lookback = Lookback()
+    predictors: tuple[str, ...] = ()
+    blocks: tuple[Annotated[Block, PlainValidator(_parse), PlainSerializer(dump_feature)], ...] = ()
+    steps: tuple[Annotated[Step, PlainValidator(_parse), PlainSerializer(dump_feature)], ...] = ()
+    lab_days: LabDays = LabDays()
+
+    @property
+    def tables(self) -> set[str]:
+        """The tables that must be there to predict, if only empty."""
+        own = {"labs", "patients"} if self.moment.anchor == "lab_day" else {"cases"}
+        return own.union(*(part.reads() for part in (*self.blocks, *self.steps)))
+
+    @property
+    def timed(self) -> bool:
+        """Whether a row needs a moment to have features."""
+        return not self.tables.isdisjoint(_TIMED_TABLES)
+
+    @property
+    def case_columns(self) -> set[str]:
+        """Columns of cases that blocks draw on; without them some features are missing."""
+        return set().union(*(block.case_columns() for block in self.blocks))
+
+    def features(self) -> list[Feature]:
+        """Predictors first, in the order of the columns of `inputs`."""
+        features = [predictor_feature(name) for name in self.predictors]
+        for block, renamed in zip(self.blocks, self._renamed(), strict=True):
+            features += [replace(f, name=renamed.get(f.name, f.name)) for f in block.features()]
+        return features
+
+    def rows(self, records: Records) -> pl.DataFrame:
+        rows = prediction_rows(records, self.moment, self.lab_days)
+        anchor = self.moment.anchor
+        if self.timed and anchor != "lab_day" and anchor not in rows.columns and rows.height:
+            raise InputError(
+                f"cases has no `{anchor}` column, so nothing says which rows of "
+                f"{', '.join(sorted(self.tables & _TIMED_TABLES))} were known in time. Add the "
+                "column, map it under `columns`, or choose another `predict_at`."
+            )
+        return rows
+
+    def known(self, records: Records, rows: pl.DataFrame) -> Known:
+        if rows["predicted_at"].has_nulls() and self.timed:
+            case = rows.filter(pl.col("predicted_at").is_null())["case_id"][0]
+            raise InputError(
+                f"cases, case '{case}': `{self.moment.anchor}` is empty or impossible, and the "
+                "prediction is timed from it. Fill it in, or leave the case out."
+            )
+        if records.labs is not None and (kept := self.lab_days.kept(records.labs)) is not None:
+            records = replace(records, labs=records.labs.filter(kept))
+        return cut(records, rows, self.lookback)
+
+    def inputs(self, known: Known) -> pl.DataFrame:
+        columns = [_predictor(known.rows, name) for name in self.predictors]
+        inputs = pl.DataFrame(columns) if columns else pl.DataFrame(height=known.rows.height)
+        for block, renamed in zip(self.blocks, self._renamed(), strict=True):
+            if block.columns:
+                computed = block.compute(known)
+                inputs = inputs.hstack(computed.rename(renamed) if renamed else computed)
+        return inputs
+
+    def collect(self, known: Known) -> dict[str, pl.DataFrame]:
+        return {step.name: step.collect(known) for step in self.steps}
+
+    def _renamed(self) -> list[dict[str, str]]:
+        """For each block, new names for the columns that a predictor or an earlier block has."""
+        taken, renamed = set(self.predictors), []
+        for block in self.blocks:
+            names = {}
+            for name in taken.intersection(block.columns):
+                names[name] = f"{block.name}_{name}"
+                while names[name] in taken:
+                    names[name] += "_"
+            taken.update(block.columns, names.values())
+            renamed.append(names)
+        return renamed
+
+
+def make_plan(
+    extract: "Extract",
+    moment: Moment,
+    lookback: Lookback,
+    predictors: Sequence[str],
+    features: Sequence[Block | Step] | None,
+    lab_days: LabDays,
+) -> FeaturePlan:
+    """Resolve a study's features against its extract. `features` is None for the default."""
+    chosen = default_blocks(extract.tables, moment) if features is None else features
+    for part in chosen:
+        if absent := [table for table in part.tables if table not in extract.tables]:
+            raise InputError(
+                f"features: `{part.name}` needs the table `{absent[0]}`, which the extract lacks."
+            )
+    resolved = [part.resolve(extract, moment) for part in chosen]
+    return FeaturePlan(
+        moment=moment,
+        lookback=lookback,
+        predictors=tuple(dict.fromkeys(predictors)),
+        blocks=tuple(part for part in resolved if isinstance(part, Block) and part.columns),
+        steps=tuple(part for part in resolved if isinstance(part, Step)),
+        lab_days=lab_days.resolve(extract),
+    )
+
+
+def _predictor(rows: pl.DataFrame, name: str) -> pl.Series:
+    if name == "died_in_hospital":
+        raise InputError("predictors: `died_in_hospital` is never known at the moment. Remove it.")
+    column = rows.get_column(name, default=None)
+    if column is None:
+        raise InputError(
+            f"cases has no column '{name}', which is a predictor. {suggestion(name, rows.columns)}"
+        )
+    return column
