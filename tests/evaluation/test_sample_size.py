@@ -49,7 +49,7 @@ def test_validation_sizes_give_the_widths_asked_for(fitted):
         return 2 * 1.96 * np.sqrt(c * (1 - c) * inner / (n**2 * 0.1 * 0.9))
 
     assert auroc_width(size.auroc) <= 0.1 < auroc_width(size.auroc - 1)
-    assert size.needed == size.oe_ratio
+    assert size.needed == size.calibration_slope > size.oe_ratio
 
 
 def test_an_impossible_r2_is_refused():

@@ -113,11 +113,11 @@ class DeathOutcome(Outcome):
         }
         died = pl.any_horizontal(signs[sign] for sign in self.evidence)
         by_flag = flag.is_not_null() & bool({"flag", "flag_with_note"} & set(self.evidence))
-        by_time = closes.is_not_null() & bool({"date", "note"} & set(self.evidence))
+        by_time = bool({"date", "note"} & set(self.evidence))
         unknown = [
             *outside_window(closes),
-            (NOT_DISCHARGED, ~by_flag & closes.is_null()),
-            ("not recorded", ~by_flag & ~by_time),
+            (NOT_DISCHARGED, ~by_flag & closes.is_null() & by_time),
+            ("not recorded", ~by_flag & (not by_time)),
         ]
         return verdict(frame, died, unknown, closes, pl.lit(False))
 

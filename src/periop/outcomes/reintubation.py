@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _AIRWAY_EVENTS = ("extubation", "intubation", "tracheostomy", "ventilator")
 _WITHOUT_DISCHARGE = timedelta(days=30)
+_HANDOVER = timedelta(hours=6)  # by then a unit has charted a patient who arrived ventilated
 
 _time, _event = pl.col("time"), pl.col("event")
 _is_extubation = _event == "extubation"
@@ -83,7 +84,8 @@ class ReintubationOutcome(Outcome):
         in_stay = (stay_ends >= _time).fill_null(True)
         own = paired.filter(start - self.induction_margin <= _time, in_stay)
         # If the first sign of an airway is a new tube after the anesthetic, the case had none.
-        placed_later = (end < _time) & (pl.col("new_airway") | (pl.col("anesthetic") > end))
+        carried_on = _is_extubation | ((_event == "ventilator") & (_time <= end + _HANDOVER))
+        placed_later = (end < _time) & (~carried_on | (pl.col("anesthetic") > end))
         recorded = own.unique("row", keep="first").filter(~placed_later.fill_null(False))
         # A tube that came out and went back in during the anesthetic is still the anesthetic's.
         replaced = pl.col("next_airway") <= end
@@ -130,9 +132,9 @@ class ReintubationOutcome(Outcome):
         if self.ventilator_gap:
             pause = _neighbor(_time, -1) - _time
             last = (_event == "ventilator") & (pause > self.ventilator_gap).fill_null(True)
-            airway = airway.with_columns(
-                event=pl.when(last).then(pl.lit("extubation")).otherwise(_event)
-            )
+            implied = airway.filter(last & _neighbor(_event, -1).ne_missing("extubation"))
+            implied = implied.with_columns(_time + timedelta(seconds=1), event=pl.lit("extubation"))
+            airway = pl.concat([airway, implied]).sort("patient_id", "time", "event")
         is_intubation = _event == "intubation"
         extubated = _carried(_is_extubation, "forward")
         airway = airway.with_columns(extubated=extubated).filter(

@@ -46,7 +46,8 @@ def timeline(rows: pl.DataFrame, records: Records) -> pl.DataFrame:
     fatal_stays = (
         cases.filter("died_in_hospital")
         .group_by("patient_id")
-        .agg(fatal_from=pl.col("discharged").max(), fatal_by=stay_ends.max())
+        .agg(fatal_by=stay_ends.max())
+        .with_columns(fatal_from=_earliest_meaning(pl.col("fatal_by"), zone))
     )
     notes = events(records, "death_note").group_by("patient_id").agg(noted=pl.col("time").min())
     frame = with_schema(rows, _CASE_COLUMNS).with_row_index("row")
@@ -95,6 +96,12 @@ def latest_meaning(time: pl.Expr, zone: str | None) -> pl.Expr:
     """A time of exactly midnight is taken for a bare date, which can mean any time that day."""
     is_midnight = local_date(time - _INSTANT, zone) < local_date(time, zone)
     return pl.when(is_midnight).then(end_of_day(time, zone)).otherwise(time)
+
+
+def _earliest_meaning(time: pl.Expr, zone: str | None) -> pl.Expr:
+    """The last instant of a day stands for a bare date."""
+    ends_a_day = local_date(time + _INSTANT, zone) > local_date(time, zone)
+    return pl.when(ends_a_day).then(start_of_day(time, zone)).otherwise(time)
 
 
 def outside_window(closes: pl.Expr) -> list[Unknown]:

@@ -3,9 +3,13 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Self
 
+import numpy as np
 import polars as pl
 
+from periop.errors import InputError
+from periop.extract.columns import find_column
 from periop.options import Options
+from periop.outcomes.base import column_of
 
 if TYPE_CHECKING:
     from periop.cohort.cut import Known
@@ -46,3 +50,65 @@ class Comparator(Options):
     @abstractmethod
     def score(self, known: "Known", rows: pl.DataFrame) -> pl.DataFrame:
         """For each row: score (higher is worse), and published_risk where one was published."""
+
+
+class PublishedScore(Comparator):
+    """Computed from its inputs, or read ready-made from `column`.
+
+    With no settings, a column of cases that has the score's own name is taken as ready-made.
+    """
+
+    title: ClassVar[str]
+    source: ClassVar[str]
+    lower_is_worse: ClassVar[bool] = False
+
+    column: str | None = None
+
+    def columns(self) -> set[str]:
+        return {self.column} if self.column else self._input_columns()
+
+    def prepare(self, extract: "Extract", moment: "Moment") -> Self:
+        present = [] if extract.cases is None else extract.cases.columns
+        bare = not self.model_dump(exclude_defaults=True, exclude={"label"})
+        if ready := self.column or (bare and find_column(self.kind, present)):
+            self._read(column_of(extract.cases, ready, self.title))
+            return self.model_copy(update={"column": ready})
+        self._check_inputs(extract, moment)
+        return self
+
+    def definition(self) -> str:
+        origin = (
+            f"Read from the column '{self.column}'." if self.column else self._inputs_in_words()
+        )
+        direction = "lower" if self.lower_is_worse else "higher"
+        return f"{self.title} ({self.source}); {direction} is worse. {origin}"
+
+    def score(self, known: "Known", rows: pl.DataFrame) -> pl.DataFrame:
+        if self.column:
+            values = self._read(column_of(rows, self.column, self.title))
+        else:
+            values = np.broadcast_to(self._compute(known, rows), rows.height)
+        scores = {"score": -values if self.lower_is_worse else values}
+        if (risk := self._published_risk(values)) is not None:
+            scores["published_risk"] = risk
+        return pl.DataFrame(scores).cast(pl.Float64).fill_nan(None)
+
+    def _read(self, column: pl.Series) -> np.ndarray:
+        if column.dtype not in (pl.Float64, pl.Boolean) and column.count():
+            raise InputError(f"{self.title} needs numbers in the column '{column.name}' of cases.")
+        return column.cast(pl.Float64).to_numpy()
+
+    def _input_columns(self) -> set[str]:
+        return set()
+
+    def _published_risk(self, values: np.ndarray) -> np.ndarray | None:
+        return None
+
+    @abstractmethod
+    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None: ...
+
+    @abstractmethod
+    def _inputs_in_words(self) -> str: ...
+
+    @abstractmethod
+    def _compute(self, known: "Known", rows: pl.DataFrame) -> np.ndarray: ...

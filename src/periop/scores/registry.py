@@ -8,8 +8,21 @@ from periop.errors import InputError
 from periop.options import named_entry, parse_options
 from periop.scores.base import Comparator
 from periop.scores.column import ColumnComparator
+from periop.scores.comorbidity import Charlson
+from periop.scores.from_tables import (
+    Aristotle,
+    Rachs1,
+    Rqi,
+    Rsi,
+    StsEactsMorbidity,
+    StsEactsMortality,
+)
+from periop.scores.published import Ariscat, Asa, Pospom, Rcri, Smpm, Sort, SurgicalApgar
 
-_PUBLISHED: tuple[type[Comparator], ...] = ()
+_PUBLISHED: tuple[type[Comparator], ...] = (
+    Asa, SurgicalApgar, Charlson, Sort, Pospom, Rcri, Ariscat, Smpm,
+    Rsi, Rqi, Rachs1, Aristotle, StsEactsMortality, StsEactsMorbidity,
+)  # fmt: skip
 KINDS = {comparator.kind: comparator for comparator in (ColumnComparator, *_PUBLISHED)}
 
 

@@ -1,0 +1,143 @@
+"""Comparators whose numbers are licensed or unpublished, and so come from the user's table."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from periop.errors import InputError
+from periop.options import StudyPath
+from periop.outcomes.base import column_of, require_table
+from periop.scores.base import PublishedScore
+from periop.scores.tables import ProcedureTable, RsiTable, rqi_risk
+
+if TYPE_CHECKING:
+    from periop.cohort.cut import Known
+    from periop.cohort.moments import Moment
+    from periop.extract.reading import Extract
+
+_DAYS_A_YEAR = 365.25
+
+
+class TableScore(PublishedScore):
+    table: StudyPath | None = None
+
+    @property
+    def tables(self) -> set[str]:
+        return {"procedures"} if self.table else set()
+
+    @property
+    def _path(self) -> StudyPath:
+        if self.table is None:
+            raise InputError(
+                f"periop does not ship the numbers of {self.title}. Give the column of cases that "
+                f"holds it, or your own table: {{{self.kind}: {{column: NAME}}}} or "
+                f"{{{self.kind}: {{table: FILE}}}}"
+            )
+        return self.table
+
+
+class ProcedureScore(TableScore):
+    """The highest score among a case's procedures. An unlisted one is unscored, not zero."""
+
+    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
+        ProcedureTable(self._path)
+        if extract.cases is None or "procedure" not in extract.cases:
+            require_table(extract, "procedures", f"With no `procedure` in cases, {self.title}")
+
+    def _inputs_in_words(self) -> str:
+        return f"The highest score in {self._path.name} among the case's procedures."
+
+    def _compute(self, known: "Known", rows: pl.DataFrame) -> np.ndarray:
+        listed = [known.long("procedures")] if known.has("procedures") else []
+        if "procedure" in rows:
+            listed.append(rows.select(code="procedure").with_row_index("row"))
+        procedures = pl.concat(
+            each.select("row", pl.col("code").cast(pl.String)) for each in listed
+        )
+        return ProcedureTable(self._path).highest(procedures, _age_in_days(known))
+
+
+def _age_in_days(known: "Known") -> np.ndarray:
+    """Completed days, from an `age_days` column or else from the age in years."""
+    days = known.numbers("age_days")
+    return np.where(np.isnan(days), np.floor(known.numbers("age") * _DAYS_A_YEAR + 1e-6), days)
+
+
+class Rachs1(ProcedureScore):
+    kind, title, source = "rachs1", "RACHS-1", "Jenkins et al., J Thorac Cardiovasc Surg 2002"
+
+
+class Aristotle(ProcedureScore):
+    kind, title = "aristotle", "Aristotle Basic Complexity"
+    source = "Lacour-Gayet et al., Eur J Cardiothorac Surg 2004"
+
+
+class StsEactsMortality(ProcedureScore):
+    kind, title = "sts_eacts_mortality", "The STS-EACTS mortality score"
+    source = "O'Brien et al., J Thorac Cardiovasc Surg 2009"
+
+
+class StsEactsMorbidity(ProcedureScore):
+    kind, title = "sts_eacts_morbidity", "The STS-EACTS morbidity score"
+    source = "Jacobs et al., J Thorac Cardiovasc Surg 2013"
+
+
+class Rqi(ProcedureScore):
+    kind, title, source = "rqi", "RQI", "Dalton et al., Anesthesiology 2011"
+
+    # intercept, procedure (the table's severity score), and one for each column of cases
+    coefficients: dict[str, float] = Field(default_factory=dict)
+
+    def _input_columns(self) -> set[str]:
+        return self.coefficients.keys() - {"intercept", "procedure"}
+
+    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
+        super()._check_inputs(extract, moment)
+        self._risk(extract.cases, np.array(np.nan))
+
+    def _inputs_in_words(self) -> str:
+        terms = ", ".join(f"{name} {value:g}" for name, value in self.coefficients.items())
+        return f"{super()._inputs_in_words()} Logistic coefficients, from the study: {terms}."
+
+    def _compute(self, known: "Known", rows: pl.DataFrame) -> np.ndarray:
+        return self._risk(rows, super()._compute(known, rows))
+
+    def _risk(self, rows: pl.DataFrame | None, severity: np.ndarray) -> np.ndarray:
+        columns = sorted(self._input_columns())
+        inputs = {name: self._read(column_of(rows, name, self.title)) for name in columns}
+        return rqi_risk(self.coefficients, {**inputs, "procedure": severity})
+
+    def _published_risk(self, values: np.ndarray) -> np.ndarray | None:
+        return None if self.column else values
+
+
+class Rsi(TableScore):
+    kind, title, source = "rsi", "RSI", "Sessler et al., Anesthesiology 2010"
+
+    @property
+    def tables(self) -> set[str]:
+        return {"diagnoses", "procedures"} if self.table else set()
+
+    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
+        RsiTable(self._path)
+        require_table(extract, "diagnoses", self.title)
+
+    def _inputs_in_words(self) -> str:
+        return (
+            f"The coefficients in {self._path.name} over the case's ICD-9 procedures and the ICD-9 "
+            "diagnoses known by the moment. As published it also sees the discharge codes, which "
+            "include the complications themselves."
+        )
+
+    def _compute(self, known: "Known", rows: pl.DataFrame) -> np.ndarray:
+        code, system = pl.col("code").cast(pl.String), pl.col("system").cast(pl.String)
+        shaped_like_icd9 = code.str.contains("^([0-9]{2,5}|V[0-9]{2,4}|E[89][0-9]{2,3})$")
+        is_icd9 = (system == "icd9").fill_null(shaped_like_icd9)
+        codes = pl.concat(
+            known.long(table).filter(is_icd9).select("row", code=pl.lit(prefix) + code)
+            for prefix, table in (("D", "diagnoses"), ("P", "procedures"))
+            if known.has(table)
+        )
+        return RsiTable(self._path).total(codes, rows.height)
