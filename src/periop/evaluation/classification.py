@@ -9,35 +9,35 @@ from periop.evaluation.intervals import Estimate, interval, proportion, standard
 from periop.evaluation.performance import Performance
 
 AS_GIVEN = "flagged"  # the rule of a comparator that is itself a 0/1 flag
+CELLS = ("true_negatives", "false_positives", "false_negatives", "true_positives")
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """Each count as observed, followed by its resamples."""
+    """`counts` has a row for each of CELLS: the count as observed, then in each resample."""
 
-    true_negatives: np.ndarray
-    false_positives: np.ndarray
-    false_negatives: np.ndarray
-    true_positives: np.ndarray
+    counts: np.ndarray
+    inflation: float
 
     @classmethod
     def of(cls, performance: Performance, flag: np.ndarray) -> "Confusion":
         cell = 2 * performance.label.astype(int) + flag
         drawn = performance.resamples.counts(performance.patient, cell, 4)
-        return cls(*np.column_stack([np.bincount(cell, minlength=4), drawn]))
+        counts = np.column_stack([np.bincount(cell, minlength=4), drawn])
+        return cls(counts, performance.inflation("alerts"))
 
     def __add__(self, other: "Confusion") -> "Confusion":
-        return Confusion(*(count + vars(other)[name] for name, count in vars(self).items()))
+        return Confusion(self.counts + other.counts, min(self.inflation, other.inflation))
 
     def observed(self) -> dict[str, int]:
-        return {name: int(count[0]) for name, count in vars(self).items()}
+        return dict(zip(CELLS, self.counts[:, 0].tolist(), strict=True))
 
     def swapped(self) -> "Confusion":
         """With the non-events as the class of interest."""
-        return Confusion(*reversed(vars(self).values()))
+        return Confusion(self.counts[::-1], self.inflation)
 
     def fraction(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
-        tn, fp, fn, tp = vars(self).values()
+        tn, fp, fn, tp = self.counts
         return {
             "sensitivity": (tp, tp + fn),
             "specificity": (tn, tn + fp),
@@ -51,9 +51,9 @@ class Confusion:
     def estimate(self, metric: str) -> Estimate:
         hits, trials = self.fraction(metric)
         if metric != "f1":
-            return proportion(hits, trials)
+            return proportion(hits, trials, self.inflation)
         # F1 rises with the share of hits among hits, misses and false alarms: a true proportion.
-        value, low, high, note = proportion(hits // 2, trials - hits // 2)
+        value, low, high, note = proportion(hits // 2, trials - hits // 2, self.inflation)
         return Estimate(2 * value / (1 + value), 2 * low / (1 + low), 2 * high / (1 + high), note)
 
 
@@ -88,13 +88,13 @@ AVERAGED = {"precision": "ppv", "recall": "sensitivity", "f1": "f1"}
 
 def averages(classes: list[Confusion], events: int) -> dict[str, Estimate]:
     """Macro averages: each class or outcome counts once."""
-    found = {}
+    found, widening = {}, max(each.inflation for each in classes) ** 0.5
     for name, metric in AVERAGED.items():
         with np.errstate(invalid="ignore"):
             mean = np.mean([np.divide(*each.fraction(metric)) for each in classes], axis=0)
         found[f"macro_{name}"] = (
             undefined("a class has no cases or no alerts")
             if np.isnan(mean[0])
-            else interval(float(mean[0]), standard_error(mean[1:]), events, "logit")
+            else interval(float(mean[0]), standard_error(mean[1:]) * widening, events, "logit")
         )
     return found

@@ -25,7 +25,9 @@ def difference(model: Performance, other: Performance, metric: str) -> Record:
     if reason := model.missing_class:
         return record | undefined(reason)._asdict() | {"p": np.nan, "p_delong": np.nan}
     error = standard_error(model.draws(metric) - other.draws(metric))
-    error = other.widened(model.widened(error, metric), metric)
+    error = float(
+        np.hypot(model.widened(error, metric), other.split_variance.get(metric, 0) ** 0.5)
+    )
     gap, events = values[0] - values[1], model.rarer_patients
     delong = np.nan
     if metric == "auroc":
@@ -54,20 +56,22 @@ def accuracy_tests(model: Performance, other: Performance) -> list[Record]:
 def at_equal_sensitivity(model: Performance, flag: np.ndarray) -> dict[str, Estimate]:
     """False alarms of a 0/1 flag, and of the model where it catches as many events."""
     confusion = Confusion.of(model, flag)
-    caught, theirs = int(confusion.true_positives[0]), confusion.false_positives
+    caught, theirs = confusion.observed()["true_positives"], confusion.counts[1]
     if model.missing_class or not caught:
         return {}
     drawn = model.resamples.false_alarms(model.patient, model.ranking, flag)
     ours = np.append(model.ranking.false_alarms_at(caught), drawn)
-    others = confusion.true_negatives + theirs
+    others = confusion.counts[0] + theirs
     ratio = undefined("one of the two raised no false alarm")
     if ours[0] and theirs[0]:
         value = float(theirs[0] / ours[0])
         error = standard_error(np.log((theirs[1:] + 0.5) / (ours[1:] + 0.5)))
-        ratio = interval(value, value * error, model.rarer_patients, "log")
+        ratio = interval(
+            value, value * error * confusion.inflation**0.5, model.rarer_patients, "log"
+        )
     return {
         "flag_sensitivity": confusion.estimate("sensitivity"),
         "flag_false_alarm_rate": proportion(theirs, others),
-        "false_alarm_rate": proportion(ours, others),
+        "false_alarm_rate": proportion(ours, others, confusion.inflation),
         "false_alarm_ratio": ratio,
     }

@@ -92,7 +92,9 @@ def assess(evidence: Evidence) -> Findings:
     for model in evidence.models + evidence.comparators if combined else []:
         scored = pl.concat(held_out.with_unlabeled(outcome, model) for outcome in combined)
         estimates = multilabel.over_outcomes([parts[outcome][model] for outcome in combined])
-        estimates |= multilabel.any_outcome(scored, len(combined), evidence.study.seed)
+        estimates |= multilabel.any_outcome(
+            scored, len(combined), held_out.seed, held_out.cross_validated
+        )
         records += estimated(estimates, outcome=ALL_OUTCOMES, model=model)
         if model == evidence.models[0]:
             agreements = multilabel.agreements(scored, combined)

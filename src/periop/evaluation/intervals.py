@@ -57,7 +57,7 @@ def interval(value: float, error: float, events: int, scale: Scale = "plain") ->
     return Estimate(value, min(float(low), value), max(float(high), value))
 
 
-def proportion(hits: np.ndarray, trials: np.ndarray) -> Estimate:
+def proportion(hits: np.ndarray, trials: np.ndarray, inflation: float = 1) -> Estimate:
     """Wilson's interval, widened by what repeated patients add to the bootstrap's variance.
 
     The first element of each array is the count observed; any others are its resamples.
@@ -69,6 +69,7 @@ def proportion(hits: np.ndarray, trials: np.ndarray) -> Estimate:
     drawn = trials[1:] > 0
     if drawn.sum() > 1 and (variance := np.var(hits[1:][drawn] / trials[1:][drawn], ddof=1)) > 0:
         size = min(size, share * (1 - share) / variance)
+    size /= inflation
     center = share + Z * Z / (2 * size)
     reach = Z * np.sqrt(share * (1 - share) / size + (Z / (2 * size)) ** 2)
     low, high = np.clip(np.array([center - reach, center + reach]) / (1 + Z * Z / size), 0, 1)

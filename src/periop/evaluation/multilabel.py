@@ -32,7 +32,8 @@ def over_outcomes(each: list[Performance]) -> dict[str, Estimate]:
     found = {}
     for metric in RANK_METRICS:
         value = float(np.mean([part.value(metric) for part in each]))
-        error = standard_error(np.mean([part.draws(metric) for part in each], axis=0))
+        drawn = np.mean([part.draws(metric) for part in each], axis=0)
+        error = standard_error(drawn) * np.mean([part.inflation(metric) for part in each]) ** 0.5
         found[f"macro_{metric}"] = (
             undefined("an outcome has no events")
             if np.isnan(value)
@@ -65,7 +66,9 @@ def _exact_match(stacked: Performance, flag: np.ndarray, outcomes: int) -> Estim
     return proportion(np.append(right.sum(), right_draws), trials)
 
 
-def any_outcome(scored: pl.DataFrame, outcomes: int, seed: int) -> dict[str, Estimate]:
+def any_outcome(
+    scored: pl.DataFrame, outcomes: int, seed: int, cross_validated: bool
+) -> dict[str, Estimate]:
     """The mean of a case's risks against having any of the outcomes, where all are known."""
     cases = (
         scored.group_by("case_id", maintain_order=True)
@@ -77,7 +80,7 @@ def any_outcome(scored: pl.DataFrame, outcomes: int, seed: int) -> dict[str, Est
         )
         .filter(known=outcomes)
     )
-    performance = Performance.of(cases.with_columns(score="risk"), seed)
+    performance = Performance.of(cases.with_columns(score="risk"), seed, cross_validated)
     return {f"any_outcome_{metric}": performance.estimate(metric) for metric in RANK_METRICS}
 
 

@@ -22,6 +22,9 @@ from periop.evaluation.ranking import Ranking
 _SCALES: dict[str, Scale] = {
     "auroc": "logit", "auprc": "logit", "brier": "log", "log_loss": "log", "oe_ratio": "log",
 }  # fmt: skip
+# Folds train on each other's test rows, so their errors agree in a way that resampling the
+# predictions cannot see. These sizes were set by simulation (benchmarks/interval_coverage.py).
+_FOLD_DEPENDENCE = {"auroc": 4, "auprc": 3, "calibration_slope": 8, "alerts": 3}
 
 
 def with_patient_numbers(frame: pl.DataFrame) -> pl.DataFrame:
@@ -118,8 +121,15 @@ class Performance:
         error = self.widened(standard_error(self.draws(metric)), metric)
         return interval(value, error, self.rarer_patients, _SCALES.get(metric, "plain"))
 
+    def inflation(self, metric: str) -> float:
+        """How many times the bootstrap's variance the estimate's own variance is."""
+        if not self.cross_validated:
+            return 1.0
+        return 1 + _FOLD_DEPENDENCE.get(metric, 0) / max(self.rarer_patients, 16) ** 0.5
+
     def widened(self, error: float, metric: str) -> float:
-        return float(np.sqrt(error**2 + self.split_variance.get(metric, 0)))
+        variance = error**2 * self.inflation(metric) + self.split_variance.get(metric, 0)
+        return float(np.sqrt(variance))
 
     def calibration_curve(self, points: int = 50) -> pl.DataFrame | None:
         """Predicted risk (x) and observed risk (y, low, high), short of the most extreme cases."""
