@@ -1,0 +1,118 @@
+"""The columns of each table, and how names in files and studies find them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from periop.errors import InputError, suggestion
+
+# Added by the readers, so that a message can point into the file.
+ROW, FILE = "__row", "__file"
+UNNAMED = "unnamed_column_"
+
+REQUIRED = {
+    "cases": (),
+    "patients": ("patient_id",),
+    "labs": ("patient_id", "time", "test", "value"),
+    "vitals": ("case_id", "time"),
+    "drugs": ("case_id", "time", "drug", "dose", "unit"),
+    "diagnoses": ("patient_id", "code"),
+    "procedures": ("case_id", "code"),
+    "events": ("patient_id", "time", "event"),
+}
+OPTIONAL = {
+    "cases": (
+        "case_id", "patient_id", "encounter_id", "start", "end", "admitted", "discharged",
+        "died_in_hospital", "age", "sex", "asa", "asa_emergency", "procedure", "site", "birth_date",
+    ),
+    "patients": ("birth_date", "sex", "died", "followed_until"),
+    "labs": ("unit", "reported", "location", "department", "code"),
+    "vitals": ("signal", "value", "unit"),
+    "drugs": ("stop",),
+    "diagnoses": ("encounter_id", "system", "time", "poa"),
+    "procedures": ("system",),
+    "events": (),
+}  # fmt: skip
+KEY = {table: required[0] for table, required in REQUIRED.items() if required}
+NAME = {"labs": "test", "vitals": "signal", "drugs": "drug", "events": "event"}
+
+
+@lru_cache(maxsize=65536)
+def snake_case(name: str) -> str:
+    """Lower snake case that keeps `Neutrophils %` apart from `Neutrophils #`."""
+    text = unicodedata.normalize("NFKC", name).casefold()
+    text = text.replace("%", " pct ").replace("#", " count ")
+    return re.sub(r"[\W_]+", "_", text).strip("_")
+
+
+def loose(name: str) -> str:
+    """What is left of a name without letter case, spaces and punctuation."""
+    return snake_case(name).replace("_", "")
+
+
+CANONICAL = {
+    table: {loose(name): name for name in REQUIRED[table] + OPTIONAL[table]} for table in REQUIRED
+}
+
+
+def find_column(name: str, columns: Iterable[str]) -> str | None:
+    """The one column that `name` means: exactly, else in any letter case, else loosely."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    for fold in (str.casefold, loose):
+        if len(matches := [column for column in columns if fold(column) == fold(name)]) == 1:
+            return matches[0]
+    return None
+
+
+def resolve_column(name: str, columns: Iterable[str], table: str = "cases") -> str:
+    """As `find_column`, but a name that means no column is an error."""
+    columns = [column for column in columns if column not in (ROW, FILE)]
+    if (found := find_column(name, columns)) is None:
+        raise InputError(f"{table} has no column '{name}'. {suggestion(name, columns)}")
+    return found
+
+
+def is_wide(table: str, columns: Iterable[str]) -> bool:
+    return table == "vitals" and not {"signal", "value"} & set(columns)
+
+
+def canonical_names(
+    table: str, columns: list[str], renames: Mapping[str, str], origin: str, *, new_data: bool
+) -> dict[str, str]:
+    """Name in the file: name in periop, for the columns that periop uses.
+
+    `new_data` is data for a saved model, which need not have every column that the study renamed.
+    """
+    names: dict[str, str] = {}
+    for new, old in renames.items():
+        if not new_data or find_column(old, columns):
+            names[resolve_column(old, columns, origin)] = CANONICAL[table].get(loose(new), new)
+    for name in CANONICAL[table].values():
+        free = [
+            column for column in columns if column not in names and loose(column) == loose(name)
+        ]
+        if name in names.values() or not free:
+            continue
+        if len(free) > 1 and name not in free:
+            raise InputError(
+                f"{origin}: both '{free[0]}' and '{free[1]}' could be {name}. Rename one."
+            )
+        names[name if name in free else free[0]] = name
+
+    wide = is_wide(table, names.values())
+    for name in REQUIRED[table] + (("signal", "value") if table == "vitals" and not wide else ()):
+        if name not in names.values():
+            shown = ", ".join(column for column in columns[:30] if column not in (ROW, FILE))
+            raise InputError(
+                f"{origin} has no column '{name}'; it has: {shown}. Rename the column, or say "
+                f"which it is in the study: columns: {{{table}: {{{name}: ITS_NAME}}}}"
+            )
+    taken = {name.casefold() for name in names.values()}
+    for column in columns:
+        is_signal = wide and loose(column) not in ("patientid", "encounterid")
+        if column not in names and (table == "cases" or is_signal or column in (ROW, FILE)):
+            names[column] = f"{column}_original" if column.casefold() in taken else column
+    return {column: names[column] for column in columns if column in names}

@@ -1,0 +1,143 @@
+"""The decimal mark and the order of day and month, settled once for each whole column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from periop.errors import InputError
+from periop.extract.columns import FILE, ROW
+from periop.extract.numerals import mark_evidence
+from periop.extract.options import DateOrder, ReadingOptions
+from periop.extract.times import order_evidence
+from periop.extract.values import is_textual
+
+_DAY_AND_MONTH = r"^\s*(?:\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d"
+
+
+@dataclass(frozen=True)
+class Conventions:
+    decimal_comma: set[str] = field(default_factory=set)
+    date_order: dict[str, DateOrder | None] = field(default_factory=dict)
+
+
+def first_place(frame: pl.LazyFrame, column: str, where: pl.Expr, origin: str) -> str:
+    """`labs.csv, row 7, column 'time': '03/04/21'`, for the first row that meets `where`."""
+    names = frame.collect_schema().names()
+    numbered = frame if ROW in names else frame.with_row_index(ROW, 1)
+    row = numbered.filter(where).head(1).collect(engine="streaming").row(0, named=True)
+    value = "" if row[column] is None else f": '{str(row[column])[:60]}'"
+    return f"{row.get(FILE) or origin}, row {row[ROW]}, column '{column}'{value}"
+
+
+def _text(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String)
+
+
+def _seen(frame: pl.LazyFrame, tests: dict[str, pl.Expr]) -> set[str]:
+    """The tests that some row passes."""
+    if not tests:
+        return set()
+    found = frame.select(**{name: test.any() for name, test in tests.items()})
+    return {
+        name for name, seen in found.collect(engine="streaming").row(0, named=True).items() if seen
+    }
+
+
+def _distinct(frame: pl.LazyFrame, values: pl.Expr) -> pl.LazyFrame:
+    return frame.select(values).unique().collect(engine="streaming").lazy()
+
+
+def _decimal_commas(
+    frame: pl.LazyFrame, columns: list[str], options: ReadingOptions, origin: str
+) -> set[str]:
+    commas = _seen(
+        frame, {column: _text(column).str.contains(",", literal=True) for column in columns}
+    )
+    if not commas and options.decimal != "comma":
+        return set()
+    evidence = {
+        column: _seen(_distinct(frame, _text(column)), mark_evidence(pl.col(column)))
+        for column in columns
+    }
+    elsewhere = set().union(*evidence.values()) & {"point", "comma"}
+    chosen = set()
+    for column, seen in evidence.items():
+        marks = seen & {"point", "comma"}
+        doubts = sorted(seen - marks)
+        if len(marks) != 1 and options.decimal:
+            marks = {options.decimal}
+        elif not marks and doubts == ["doubtful point"] and "comma" not in elsewhere:
+            marks = {"point"}
+        elif not marks and doubts == ["doubtful comma"] and elsewhere == {"comma"}:
+            marks = {"comma"}
+        if doubts and len(marks) != 1:
+            place = first_place(frame, column, mark_evidence(_text(column))[doubts[0]], origin)
+            raise InputError(
+                f"{place} is ambiguous: its mark could be a decimal or a thousands separator. "
+                "Write decimal: comma or decimal: point in the study."
+            )
+        if marks == {"comma"}:
+            chosen.add(column)
+    return chosen
+
+
+def _date_order(
+    frame: pl.LazyFrame, column: str, given: DateOrder | None, origin: str
+) -> DateOrder | None:
+    dates = _distinct(frame, _text(column).str.extract(rf"({_DAY_AND_MONTH}\d*)"))
+    seen = _seen(dates, order_evidence(pl.col(column)))
+    orders = seen & {"day_first", "month_first"}
+
+    def place(test: str) -> str:
+        return first_place(frame, column, order_evidence(_text(column))[test], origin)
+
+    if given == "year_first":
+        return given
+    if given and (against := orders - {given}):
+        raise InputError(f"{place(against.pop())} does not fit date_order: {given}. Correct one.")
+    if len(orders) == 2:
+        raise InputError(
+            f"{place('day_first')} has the day first, but {place('month_first')} has the month "
+            "first. Write every date one way, best as 2021-03-04."
+        )
+    if given:
+        return given
+    if not orders and "doubtful order" in seen:
+        raise InputError(
+            f"{place('doubtful order')} is ambiguous: it could have the day or the month first. "
+            "Write date_order: day_first or date_order: month_first in the study."
+        )
+    if orders == {"day_first"} and "short year" in seen:
+        first, last = (pl.col(column).str.extract(end).n_unique() for end in (r"(\d+)", r"(\d+)$"))
+        if dates.select(first < last).collect().item():
+            raise InputError(
+                f"{place('short year')} is ambiguous: it could have the day or the year first. "
+                "Write date_order: day_first or date_order: year_first in the study."
+            )
+    return "month_first" if "month_first" in orders else None
+
+
+def settle(
+    frame: pl.LazyFrame | pl.DataFrame,
+    numbers: Sequence[str],
+    times: Sequence[str],
+    options: ReadingOptions,
+    origin: str,
+) -> Conventions:
+    """Stops at a value that could be read two ways, unless its column or the study settles it."""
+    schema = frame.collect_schema()
+    numbers, times = (
+        [c for c in group if c in schema and is_textual(schema[c])] for group in (numbers, times)
+    )
+    if not numbers and not times:
+        return Conventions()
+    rows = frame.lazy()
+    spelled = _seen(rows, {column: _text(column).str.contains(_DAY_AND_MONTH) for column in times})
+    return Conventions(
+        _decimal_commas(rows, numbers, options, origin),
+        {
+            column: _date_order(rows, column, options.date_order, origin)
+            for column in sorted(spelled)
+        },
+    )

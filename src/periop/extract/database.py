@@ -1,0 +1,112 @@
+"""Tables from a database. Its URL comes from the environment, and goes into no message."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from periop.errors import InputError
+from periop.extract.options import Database, ReadingOptions
+
+# By URL scheme: the quotes around a name, and a query for the tables and views within reach.
+_POSTGRESQL = (
+    '""',
+    "SELECT nspname::text, relname::text, pg_table_is_visible(c.oid)::int FROM pg_class c "
+    "JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'v', 'm', 'p', 'f') "
+    "AND nspname NOT IN ('pg_catalog', 'information_schema')",
+)
+_DIALECTS = {
+    "postgresql": _POSTGRESQL,
+    "postgres": _POSTGRESQL,
+    "mysql": (
+        "``",
+        "SELECT table_schema, table_name, CAST(table_schema = DATABASE() AS SIGNED) AS own "
+        "FROM information_schema.tables",
+    ),
+    "mssql": (
+        "[]",
+        "SELECT TABLE_SCHEMA, TABLE_NAME, "
+        "CASE WHEN TABLE_SCHEMA = SCHEMA_NAME() THEN 1 ELSE 0 END AS own "
+        "FROM INFORMATION_SCHEMA.TABLES",
+    ),
+    "oracle": (
+        '""',
+        "SELECT owner, object_name, CASE WHEN owner = USER THEN 1 ELSE 0 END AS own "
+        "FROM all_objects WHERE object_type IN ('TABLE', 'VIEW')",
+    ),
+    "sqlite": (
+        '""',
+        "SELECT 'main' AS owner, name, 1 AS own FROM sqlite_master WHERE type IN ('table', 'view')",
+    ),
+}
+
+
+class _Connection:
+    """Sends only queries of its own making: a study names tables, and its SQL runs in DuckDB."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._variable = variable = database.url_variable
+        if not (url := os.environ.get(variable, "").strip()):
+            raise InputError(f"Set the environment variable {variable} to the database's URL.")
+        scheme, _, rest = url.partition("://")
+        self._scheme = scheme.partition("+")[0].lower()  # SQLAlchemy's URLs also name a driver
+        if self._scheme not in _DIALECTS or not rest:
+            raise InputError(
+                f"The URL in {variable} must start with one of: {'://, '.join(_DIALECTS)}://"
+            )
+        self._url = f"{self._scheme}://{rest}"
+        if self._scheme == "sqlite" and not Path(unquote(rest)).is_file():
+            raise InputError(f"The URL in {variable} names no file. Write sqlite:///full/path.db")
+        self._quotes, listing = _DIALECTS[self._scheme]
+        self._tables = self._query(listing).rows()
+
+    def _query(self, sql: str) -> pl.DataFrame:
+        import connectorx
+
+        try:
+            return pl.DataFrame(connectorx.read_sql(self._url, sql, return_type="arrow"))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # it panics at a column type that it does not know
+            reason = str(error).replace(self._url, "the URL")
+            for secret in sorted(
+                re.split(r"[:@/?&=]", self._url.partition("://")[2]), key=len, reverse=True
+            ):
+                for spelling in filter(None, (secret, unquote(secret))):
+                    reason = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", reason)
+            raise InputError(
+                f"The database in {self._variable} could not be read: {reason}"
+            ) from None
+
+    def _quoted(self, name: str) -> str:
+        opening, closing = self._quotes
+        return opening + name.replace(closing, closing * 2) + closing
+
+    def fetch(self, table: str) -> pl.DataFrame | None:
+        """The table that the study gives for this name, else the one so named; None if neither."""
+        wanted = self._database.tables.get(table, table)
+        matches = [
+            (schema, name)
+            for schema, name, is_own in self._tables
+            if wanted.casefold() == f"{schema}.{name}".casefold()
+            or (is_own and wanted.casefold() == name.casefold())
+        ]
+        if not matches and table in self._database.tables:
+            raise InputError(
+                f"The database in {self._variable} has no table '{wanted}' that you may read."
+            )
+        if not matches:
+            return None
+        schema, name = min(matches, key=lambda match: match[1] != wanted.rpartition(".")[2])
+        return self._query(f"SELECT * FROM {self._quoted(schema)}.{self._quoted(name)}")
+
+
+def fetch_tables(options: ReadingOptions, names: Iterable[str]) -> dict[str, pl.DataFrame]:
+    """Those of the named tables that the study's database has."""
+    connection = _Connection(options.data)
+    fetched = {name: connection.fetch(name) for name in dict.fromkeys(names)}
+    return {name: frame for name, frame in fetched.items() if frame is not None}

@@ -1,0 +1,48 @@
+"""The one rule for finding a table's header among titles and notes."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from periop.errors import InputError
+from periop.extract.columns import CANONICAL, ROW, UNNAMED, loose
+from periop.extract.values import tidy
+
+HEADER_WITHIN = 50
+MOST_COLUMNS = 10_000
+
+_KNOWN = {name for names in CANONICAL.values() for name in names}
+_WORD = re.compile(r"[^\w<>=]*[^\W\d]")
+
+
+def find_header(rows: Sequence[Sequence[str | None]]) -> int:
+    """The first row with the most of periop's column names or, failing that, the most words."""
+
+    def score(row: Sequence[str | None]) -> tuple[int, int]:
+        words = {cell for cell in row if cell and _WORD.match(cell)}
+        known = len({loose(word) for word in words} & _KNOWN)
+        return known if known > 1 else 0, len(words)
+
+    return max(range(len(rows)), key=lambda number: score(rows[number]))
+
+
+def column_names(cells: Sequence[str | None], origin: str) -> list[str]:
+    if len(cells) > MOST_COLUMNS:
+        raise InputError(
+            f"{origin} has {len(cells):,} columns; periop reads up to {MOST_COLUMNS:,}."
+        )
+    names = [tidy(cell or "") or f"{UNNAMED}{number}" for number, cell in enumerate(cells, 1)]
+    seen = {ROW}
+    for name in names:
+        if name in seen:
+            raise InputError(f"{origin} has two columns named '{name}'. Rename or delete one.")
+        seen.add(name)
+    return names
+
+
+def filled_rows(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    """Cells without outer spaces, in the rows that hold anything, numbered as in the file."""
+    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    numbered = cells.with_columns(pl.int_range(first_row, first_row + pl.len()).alias(ROW))
+    return numbered.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))

@@ -1,0 +1,248 @@
+"""Open an extract, wherever it lies, as typed canonical tables."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+
+import polars as pl
+
+from periop.errors import InputError, suggestion
+from periop.extract.cache import hash_file, hash_frame
+from periop.extract.cases import clean_cases, clean_patients
+from periop.extract.columns import KEY, REQUIRED, canonical_names
+from periop.extract.files import Raw, find_tables, reading_errors
+from periop.extract.options import Database, ReadingOptions
+from periop.extract.quality import Quality
+from periop.extract.records import TABLES, Records
+from periop.extract.rows import key_runs, settle_table
+from periop.extract.shards import Shard, case_keys, count_keys, known_patients, make_shards
+from periop.extract.storage import Scratch, Stored
+
+_LONG_TABLES = TABLES[2:]
+
+
+def _names(
+    table: str, columns: list[str], origin: str, options: ReadingOptions, new_data: bool
+) -> dict[str, str]:
+    return canonical_names(table, columns, options.renames(table), origin, new_data=new_data)
+
+
+def _renamed(
+    table: str, frame: pl.DataFrame, origin: str, options: ReadingOptions, new_data: bool
+) -> pl.DataFrame:
+    if not frame.width:  # `[]` in JSON has no columns either
+        frame = pl.DataFrame(schema=dict.fromkeys(REQUIRED[table], pl.String))
+    names = _names(table, frame.columns, origin, options, new_data)
+    return pl.DataFrame({new: frame[old] for old, new in names.items()})
+
+
+def _whole_tables(
+    frames: Mapping[str, tuple[pl.DataFrame, str]],
+    options: ReadingOptions,
+    quality: Quality,
+    new_data: bool,
+) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
+    """Typed cases and patients, from renamed frames and their origins."""
+    cases = patients = None
+    if "patients" in frames:
+        patients = clean_patients(*frames["patients"], options, quality)
+    if "cases" in frames:
+        cases = clean_cases(*frames["cases"], patients, options, quality, new_data=new_data)
+    return cases, patients
+
+
+def _known_keys(table: str, cases: pl.DataFrame | None, patients: pl.DataFrame | None) -> pl.Series:
+    return (
+        case_keys(cases)["case_id"] if KEY[table] == "case_id" else known_patients(cases, patients)
+    )
+
+
+def _check_table_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in TABLES:
+            raise InputError(f"'{name}' is not one of periop's tables. {suggestion(name, TABLES)}")
+
+
+def read_records(
+    frames: Mapping[str, pl.DataFrame], options: ReadingOptions
+) -> tuple[Records, Quality]:
+    """Clean a few patients' raw tables in memory, as new data for a saved model."""
+    _check_table_names(frames)
+    quality = Quality()
+    renamed = {
+        table: _renamed(table, frame, table, options, True) for table, frame in frames.items()
+    }
+    whole = {table: (frame, table) for table, frame in renamed.items()}
+    cases, patients = _whole_tables(whole, options, quality, True)
+    if not (long := {table: frame for table, frame in renamed.items() if table in _LONG_TABLES}):
+        return Records(cases, patients, timezone=options.timezone), quality
+    patient_ids, parts = [known_patients(cases, patients)], {}
+    for table, frame in long.items():
+        heads, lengths = key_runs(frame[KEY[table]])
+        runs = pl.DataFrame({"key": heads, "rows": lengths})
+        count_keys(table, runs, _known_keys(table, cases, patients), quality)
+        if KEY[table] == "patient_id":
+            patient_ids.append(heads.drop_nulls())
+        parts[table] = ([frame], frame.columns, settle_table(table, frame, options, table))
+    records, found = Shard(
+        cases, patients, pl.concat(patient_ids).unique().sort(), parts, options
+    ).load()
+    return records, quality + found
+
+
+class Extract:
+    """Cases and patients, typed and whole; and the long tables, which are read shard by shard.
+
+    A table is read when it is first needed.
+    """
+
+    def __init__(
+        self,
+        options: ReadingOptions,
+        tables: Iterable[str] | None,
+        cache: Path | None,
+        new_data: bool,
+    ) -> None:
+        self.options = ReadingOptions.model_construct(
+            **{key: getattr(options, key) for key in ReadingOptions.model_fields if key != "data"}
+        )
+        self._new_data, self._scratch = new_data, Scratch(cache)
+        self._stored: dict[str, Stored] = {}
+        self._hashed: dict[str, Path | pl.DataFrame] = {}
+        wanted = TABLES if tables is None else ("cases", "patients", *tables)
+        self._raw = {
+            table: read
+            for table, read in self._find(options, wanted, cache).items()
+            if table in wanted
+        }
+        self.tables = frozenset(self._raw)
+        data = options.data
+        self.synthetic = (
+            isinstance(data, Path)
+            and ((data if data.is_dir() else data.parent) / "SYNTHETIC.txt").exists()
+        )
+        self.quality = Quality()
+
+        whole = {}
+        for table in sorted(self.tables & {"cases", "patients"}):
+            raw = self._raw[table]()
+            with reading_errors(raw.origin):
+                whole[table] = (
+                    _renamed(table, raw.frame.collect(), raw.origin, options, new_data),
+                    raw.origin,
+                )
+        self.numbered = "cases" in whole and "case_id" not in [
+            *whole["cases"][0].columns,
+            *options.derive,
+        ]
+        if self.numbered and (
+            keyed := [
+                t
+                for t in _LONG_TABLES
+                if t in self.tables and KEY[t] not in whole["cases"][0].columns
+            ]
+        ):
+            raise InputError(
+                f"{whole['cases'][1]} has no {KEY[keyed[0]]} to match {keyed[0]} by. Say which "
+                f"column it is in the study: columns: {{{KEY[keyed[0]]}: ITS_NAME}}"
+            )
+        self.cases, self.patients = _whole_tables(whole, options, self.quality, new_data)
+
+    def _find(
+        self, options: ReadingOptions, wanted: Iterable[str], cache: Path | None
+    ) -> dict[str, Callable[[], Raw]]:
+        data = options.data
+        if data is None:
+            raise InputError("The study needs `data`: a folder, a file or a database.")
+        if options.source or options.source_tables:
+            from periop.extract.sources import apply_source, source_files
+
+            frames = apply_source(options, cache, set(wanted))
+            if isinstance(data, Path):
+                self._hashed = {_label(path, data): path for path in source_files(options)}
+            else:
+                frames = self._hashed = {
+                    table: frame.lazy().collect() for table, frame in frames.items()
+                }
+            return {
+                table: partial(Raw, f"the source's {table}", frame.lazy())
+                for table, frame in frames.items()
+            }
+        if isinstance(data, Path):
+            found = find_tables(data, cache)
+            paths = [path for table in found if table in wanted for path in found[table][0]]
+            self._hashed = {_label(path, data): path for path in paths}
+            return {table: read for table, (_, read) in found.items()}
+        if isinstance(data, Database):
+            from periop.extract.database import fetch_tables
+
+            data = fetch_tables(options, wanted)
+        _check_table_names(data)
+        self._hashed = {table: frame for table, frame in data.items() if table in wanted}
+        return {table: partial(Raw, table, frame.lazy()) for table, frame in data.items()}
+
+    def _store(self, table: str) -> Stored:
+        if table not in self._stored:
+            raw = self._raw[table]()
+            with reading_errors(raw.origin):
+                if not raw.frame.collect_schema():
+                    raw = Raw(
+                        raw.origin, pl.LazyFrame(schema=dict.fromkeys(REQUIRED[table], pl.String))
+                    )
+                columns = raw.frame.collect_schema().names()
+                names = _names(table, columns, raw.origin, self.options, self._new_data)
+                store = Stored.of(table, raw, names, self.options, self._scratch)
+            count_keys(
+                table,
+                store.survey.rows_by_key,
+                _known_keys(table, self.cases, self.patients),
+                self.quality,
+            )
+            self._stored[table] = store
+        return self._stored[table]
+
+    def names(self, table: str) -> dict[str, int]:
+        """Canonical tests, signals, drugs or events, with how many patients or cases have each."""
+        return self._store(table).survey.names if table in self.tables else {}
+
+    def units(self, table: str) -> dict[str, dict[str | None, int]]:
+        """Rows by canonical name and unit, for a table that has a `unit` column."""
+        return self._store(table).units if table in self.tables else {}
+
+    def fingerprint(self) -> dict[str, str]:
+        """The SHA-256 of each file, or of each table that came from no file."""
+        return dict(self._fingerprint)
+
+    @cached_property
+    def _fingerprint(self) -> dict[str, str]:
+        return {
+            name: hash_file(data) if isinstance(data, Path) else hash_frame(data)
+            for name, data in sorted(self._hashed.items())
+        }
+
+    def shards(self) -> list[Shard]:
+        """At least one shard. `quality` is whole afterward."""
+        stored = {table: self._store(table) for table in _LONG_TABLES if table in self.tables}
+        return make_shards(self.cases, self.patients, stored, self.options, self._scratch)
+
+
+def _label(path: Path, data: Path) -> str:
+    return (
+        path.relative_to(data).as_posix()
+        if path.is_relative_to(data) and path != data
+        else path.name
+    )
+
+
+def open_extract(
+    options: ReadingOptions,
+    *,
+    tables: Iterable[str] | None = None,
+    cache: Path | None = None,
+    new_data: bool = False,
+) -> Extract:
+    """Open the study's data: `tables` (by default all), and always cases and patients.
+
+    `new_data` is for a saved model's settings, which may name columns that this data lacks.
+    """
+    return Extract(options, tables, cache, new_data)

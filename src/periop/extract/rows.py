@@ -1,0 +1,127 @@
+"""Some rows of a long table on their way to being typed: whose they are, and which are kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from periop.extract import quality as issues
+from periop.extract.columns import FILE, KEY, NAME, ROW, is_wide
+from periop.extract.conventions import Conventions, settle
+from periop.extract.options import ReadingOptions
+from periop.extract.quality import Action, Quality
+from periop.extract.terminology import Terminology
+from periop.extract.times import Times, to_times
+from periop.extract.values import as_string, category_codes, distinct, look_up, to_identifier
+
+TIME_COLUMNS = ("time", "reported", "stop")
+
+
+def wide_signals(columns: list[str]) -> list[str]:
+    return [column for column in columns if column not in ("case_id", "time", "unit", ROW, FILE)]
+
+
+def settle_table(
+    table: str, frame: pl.LazyFrame | pl.DataFrame, options: ReadingOptions, origin: str
+) -> Conventions:
+    columns = frame.collect_schema().names()
+    numbers = wide_signals(columns) if is_wide(table, columns) else ["value", "dose"]
+    return settle(frame, numbers, TIME_COLUMNS, options, origin)
+
+
+def key_runs(keys: pl.Series, breaks: Sequence[int] = (0,)) -> tuple[pl.Series, np.ndarray]:
+    """The identifier and the length of each run of equal keys. A run starts at each break."""
+    if isinstance(keys.dtype, pl.Categorical | pl.Enum):
+        codes = category_codes(keys)
+        changes = np.flatnonzero(codes[1:] != codes[:-1]) + 1
+    else:
+        changes = keys[1:].ne_missing(keys[:-1]).arg_true().to_numpy() + 1
+    is_start = np.zeros(len(keys), np.bool_)
+    is_start[changes] = is_start[list(breaks[: len(keys)])] = True
+    starts = np.flatnonzero(is_start)
+    heads = keys.gather(starts)
+    if len(heads) > len(keys) // 4:
+        positions, values = distinct(heads)
+        return to_identifier(values).gather(positions), np.diff(starts, append=len(keys))
+    return to_identifier(heads), np.diff(starts, append=len(keys))
+
+
+def positions_in(keys: pl.Series, known: pl.Series) -> np.ndarray:
+    """The position of each key among the `known` ones, or -1."""
+    heads, lengths = key_runs(keys)
+    return np.repeat(look_up(heads, known), lengths)
+
+
+def named(table: str, frame: pl.DataFrame, terms: Terminology) -> tuple[np.ndarray, list[str]]:
+    """Each row's position in a list of term names, in which a blank name is ''."""
+
+    def texts(column: str) -> tuple[np.ndarray, list[str]]:
+        positions, values = distinct(frame[column])
+        # Not the usual missing markers: NA is sodium.
+        return positions, [value or "" for value in as_string(values).to_list()]
+
+    positions, names = texts(NAME[table])
+    if "code" not in frame.columns:
+        return positions, [terms.find(name) for name in names]
+    code_positions, codes = texts("code")
+    positions, pairs = distinct(pl.Series(positions.astype(np.int64) * len(codes) + code_positions))
+    return positions, [
+        terms.find(names[pair // len(codes)], codes[pair % len(codes)]) for pair in pairs
+    ]
+
+
+@dataclass
+class Rows:
+    table: str
+    frame: pl.DataFrame  # raw, under canonical names
+    owners: np.ndarray  # each row's position in `keys`
+    keys: pl.Series  # sorted identifiers
+    conventions: Conventions
+    options: ReadingOptions
+    quality: Quality
+
+    def __post_init__(self) -> None:
+        self.keep = np.ones(len(self.frame), np.bool_)
+
+    def count(self, column: str, issue: str, action: Action, rows: float) -> None:
+        self.quality.count(self.table, column, issue, action, rows)
+
+    def drop(self, where: np.ndarray | pl.Series, column: str, issue: str) -> None:
+        """A row is counted under the first reason that drops it."""
+        if where.any():
+            dropped = self.keep & (
+                where.fill_null(False).to_numpy() if isinstance(where, pl.Series) else where
+            )
+            self.count(column, issue, "dropped", dropped.sum())
+            self.keep &= ~dropped
+
+    def column(self, name: str) -> pl.Series:
+        if name in self.frame.columns:
+            return self.frame[name]
+        return pl.Series(name, dtype=pl.Null).extend_constant(None, len(self.frame))
+
+    def key(self) -> pl.Series:
+        return self.keys.gather(self.owners).alias(KEY[self.table])
+
+    def times(self, name: str, *, required: bool) -> Times:
+        """Rows with an unreadable time are dropped: when they were known cannot be told."""
+        order = self.conventions.date_order.get(name)
+        times = to_times(self.column(name), order, self.options.timezone, self.table, self.quality)
+        self.drop(times.unreadable, name, issues.NOT_A_TIME)
+        if required and times.values.has_nulls():
+            self.drop(times.values.is_null(), name, issues.BLANK)
+        return times
+
+    def names(self, terms: Terminology) -> tuple[np.ndarray, list[str]]:
+        """As `named`, dropping rows with no name."""
+        positions, names = named(self.table, self.frame, terms)
+        if "" in names:
+            self.drop(
+                np.array([not name for name in names])[positions], NAME[self.table], issues.BLANK
+            )
+        if any(name not in terms.terms for name in names):
+            for name, rows in zip(names, np.bincount(positions, minlength=len(names)), strict=True):
+                if name and rows and name not in terms.terms:
+                    self.quality.unmapped_rows[self.table, name] += int(rows)
+        return positions, names

@@ -1,0 +1,157 @@
+"""Shards: disjoint sets of patients, each small enough to clean and hold at once."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from periop.extract import quality as issues
+from periop.extract.columns import KEY
+from periop.extract.conventions import Conventions
+from periop.extract.options import ReadingOptions
+from periop.extract.pieces import Piece, read_pieces
+from periop.extract.quality import Quality
+from periop.extract.records import Records
+from periop.extract.rows import Rows, positions_in
+from periop.extract.storage import Scratch, Stored
+
+SHARD_ROWS = 1_500_000
+_ROWS_A_CASE = 25  # what a case weighs by itself: its features fill a wide row
+
+
+@dataclass(frozen=True)
+class Shard:
+    cases: pl.DataFrame | None
+    patients: pl.DataFrame | None
+    patient_ids: pl.Series  # sorted
+    parts: dict[str, tuple[list[Piece], list[str], Conventions]]  # by table: pieces and columns
+    options: ReadingOptions  # without its data
+    scratch: Scratch | None = None  # keeps the files that `parts` point to
+
+    def load(self, tables: Iterable[str] | None = None) -> tuple[Records, Quality]:
+        """Every row of its patients, and what cleaning found. `tables` limits the long ones."""
+        quality = Quality()
+        chosen = set(self.parts if tables is None else tables)
+        long = {table: self._clean(table, quality) for table in self.parts if table in chosen}
+        return Records(self.cases, self.patients, **long, timezone=self.options.timezone), quality
+
+    def _clean(self, table: str, quality: Quality) -> pl.DataFrame:
+        from periop.extract.cleaning import clean
+
+        pieces, columns, conventions = self.parts[table]
+        keys = self.patient_ids if KEY[table] == "patient_id" else case_keys(self.cases)["case_id"]
+        frame = read_pieces(pieces, columns)
+        owners = positions_in(frame[KEY[table]], keys)
+        frame = frame.drop(KEY[table])
+        if not (own := owners >= 0).all():
+            first, count = int(own.argmax()), int(own.sum())
+            chosen = slice(first, first + count) if own[first : first + count].all() else own
+            frame, owners = (
+                frame[chosen] if isinstance(chosen, slice) else frame.filter(own),
+                owners[chosen],
+            )
+        return clean(
+            Rows(table, frame, owners.view(np.uint32), keys, conventions, self.options, quality)
+        )
+
+
+def case_keys(cases: pl.DataFrame | None) -> pl.DataFrame:
+    schema = {"case_id": pl.String, "patient_id": pl.String}
+    return pl.DataFrame(schema=schema) if cases is None else cases.select(list(schema))
+
+
+def known_patients(cases: pl.DataFrame | None, patients: pl.DataFrame | None) -> pl.Series:
+    return pl.concat(
+        [
+            case_keys(frame)["patient_id"] if frame is None else frame["patient_id"]
+            for frame in (cases, patients)
+        ]
+    )
+
+
+def count_keys(table: str, rows_by_key: pl.DataFrame, known: pl.Series, quality: Quality) -> None:
+    """Count a table's rows, and those whose key is blank or in no other table."""
+    key, rows = rows_by_key["key"], rows_by_key["rows"]
+    quality.rows_read[table] += int(rows.sum())
+    quality.count(table, KEY[table], issues.BLANK, "dropped", rows.filter(key.is_null()).sum())
+    orphans = rows.filter(~key.is_in(known.implode())).sum()
+    if KEY[table] == "case_id":
+        quality.count(table, "case_id", issues.UNKNOWN_CASE, "dropped", orphans)
+    elif len(known):
+        quality.count(table, "patient_id", issues.UNKNOWN_PATIENT, "kept", orphans)
+
+
+def _assign(cases: pl.DataFrame, patients: pl.Series, stored: Mapping[str, Stored]) -> pl.DataFrame:
+    """patient_id and shard. Patients follow the largest table's key, as its rows most likely do."""
+    nobody = pl.DataFrame({"patient_id": patients}).with_columns(rows=pl.lit(1, pl.Int64))
+    weights = [nobody, cases.select("patient_id", rows=pl.lit(_ROWS_A_CASE, pl.Int64))]
+    for table, store in stored.items():
+        counts = store.survey.rows_by_key.drop_nulls().rename({"key": KEY[table]})
+        if KEY[table] == "case_id":
+            counts = counts.join(cases, "case_id")
+        weights.append(counts.select("patient_id", "rows"))
+    totals = pl.concat(weights).group_by("patient_id").sum()
+    shards = -(-int(totals["rows"].sum()) // SHARD_ROWS)
+    if shards <= 1:
+        return totals.select("patient_id", shard=pl.lit(0, pl.Int64))
+
+    order = ["patient_id"]
+    if (
+        stored
+        and KEY[max(stored, key=lambda table: stored[table].survey.rows_by_key["rows"].sum())]
+        == "case_id"
+    ):
+        first = cases.sort(pl.col("case_id").str.len_bytes(), "case_id").unique(
+            "patient_id", keep="first"
+        )
+        totals, order = totals.join(first, "patient_id", "left"), ["case_id", "patient_id"]
+    # By length first, so that 10 follows 9.
+    totals = totals.sort([by for key in order for by in (pl.col(key).str.len_bytes(), pl.col(key))])
+    before = pl.col("rows").cum_sum() - pl.col("rows")
+    # An even number, so that no core waits for a last one.
+    shard = before * (shards + shards % 2) // pl.col("rows").sum()
+    return totals.select("patient_id", shard=shard.rle_id().cast(pl.Int64))
+
+
+def _by_shard(
+    frame: pl.DataFrame | None, shard_of: pl.DataFrame, shards: int
+) -> list[pl.DataFrame | None]:
+    if frame is None or shards == 1:
+        return [frame] * shards
+    shard = frame["patient_id"].replace_strict(shard_of["patient_id"], shard_of["shard"])
+    parts = frame.with_columns(__shard=shard).partition_by(
+        "__shard", as_dict=True, include_key=False
+    )
+    return [parts.get((number,), frame.clear()) for number in range(shards)]
+
+
+def make_shards(
+    cases: pl.DataFrame | None,
+    patients: pl.DataFrame | None,
+    stored: Mapping[str, Stored],
+    options: ReadingOptions,
+    scratch: Scratch,
+) -> list[Shard]:
+    keys = case_keys(cases)
+    shard_of = _assign(keys, known_patients(None, patients), stored)
+    shards = max(1, shard_of["shard"].n_unique())
+    by_key = {
+        "patient_id": shard_of.rename({"patient_id": "key"}),
+        "case_id": keys.join(shard_of, "patient_id").select("shard", key="case_id"),
+    }
+    pieces = {
+        table: store.split(by_key[KEY[table]], shards, scratch) for table, store in stored.items()
+    }
+    whole = (_by_shard(frame, shard_of, shards) for frame in (cases, patients, shard_of))
+    return [
+        Shard(
+            own_cases, own_patients, known_patients(None, ids).sort(),
+            {
+                table: (pieces[table][number] or [store.empty], store.columns, store.conventions)
+                for table, store in stored.items()
+            },
+            options, scratch,
+        )
+        for number, (own_cases, own_patients, ids) in enumerate(zip(*whole, strict=True))
+    ]  # fmt: skip

@@ -1,0 +1,223 @@
+"""Users' SQL: one SELECT at a time, over the named data and nothing else."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from periop.errors import InputError
+from periop.extract.columns import resolve_column
+from periop.extract.values import parse_sex
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+LONGEST_SQL = 200_000
+DEEPEST_SQL = 200
+
+_ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
+_BEFORE_A_VALUE = {"case", "when", "then", "else", "and", "or", "not", "between", "from"}
+_CHANCE = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "today"}
+# Any other table function reaches files, settings or logs, or runs SQL that was not checked.
+_TABLE_FUNCTIONS = {
+    "range", "generate_series", "unnest", "json_each", "json_tree", "read_parquet", "read_csv",
+    "read_json", "read_json_objects", "read_ndjson", "read_ndjson_objects", "read_text",
+}  # fmt: skip
+
+
+@contextmanager
+def connect(files: Iterable[Path] = (), collation: str = "") -> Iterator["DuckDBPyConnection"]:
+    """A locked connection that sees `files` and registered frames. Its errors are InputErrors.
+
+    The lock lets COPY overwrite those files, so pass users' SQL through `single_select` first.
+    """
+    import duckdb
+
+    with tempfile.TemporaryDirectory(prefix="periop-") as spill:
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_community_extensions": False,
+            "allow_persistent_secrets": False,
+            "python_enable_replacements": False,
+            "max_expression_depth": DEEPEST_SQL,
+            "temp_directory": spill,
+        }
+        with duckdb.connect(config=settings) as connection:
+            if paths := [str(path) for path in files]:
+                connection.execute("SET allowed_paths = ?", [paths])
+            connection.execute("SET default_collation = ?", [collation])
+            connection.execute(
+                "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
+                "SET enable_external_access = false; SET lock_configuration = true"
+            )
+            try:
+                yield connection
+            except duckdb.Error as error:
+                raise InputError(str(error).split("\n\nLINE")[0].strip()) from None
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    pending = [tree]
+    while pending:
+        if isinstance(node := pending.pop(), dict):
+            yield node
+            pending.extend(node.values())
+        elif isinstance(node, list):
+            pending.extend(node)
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> str:
+    """The checked syntax tree of one SELECT, as JSON."""
+    if len(text) > LONGEST_SQL:
+        raise InputError(f"SQL may be at most {LONGEST_SQL:,} characters long.")
+    with connect() as connection:
+        [(serialized,)] = connection.execute("SELECT json_serialize_sql(?)", [text]).fetchall()
+    try:
+        tree = json.loads(serialized)
+    except RecursionError:
+        raise InputError(f"SQL may be nested at most {DEEPEST_SQL} deep.") from None
+    if tree["error"] and tree["error_type"] == "parser":
+        raise InputError(f"This is not valid SQL: {tree['error_message']}")
+    if tree["error"] or len(tree["statements"]) != 1:
+        raise InputError("A study's SQL must be exactly one SELECT: it can read, and nothing else.")
+    for node in _nodes(tree):
+        if node.get("type") == "TABLE_FUNCTION":
+            name = node["function"].get("function_name", "")
+            if name.lower() not in _TABLE_FUNCTIONS:
+                raise InputError(f"A study's SQL may read its own tables only, not {name}().")
+    return serialized
+
+
+def single_select(text: str) -> None:
+    """Refuse anything but exactly one SELECT."""
+    _parse(text)
+
+
+def _expression(sql: str) -> dict[str, Any]:
+    """The syntax tree of `SELECT sql`, where `sql` is one expression."""
+    try:
+        tree = json.loads(_parse(f"SELECT ({_quote_end(sql)}\n)"))
+    except InputError as error:
+        raise InputError(
+            f"In `{sql[:200]}`: {error} Put names with spaces in double quotes."
+        ) from None
+    query = tree["statements"][0]["node"]
+    if len(query.get("select_list", ())) != 1 or query["from_table"]["type"] != "EMPTY":
+        raise InputError(f"`{sql}` must be one SQL expression, such as age >= 18.")
+    for node in _nodes(query):
+        if node.get("function_name") in _CHANCE:
+            raise InputError(
+                f"`{sql}` would give another result on each run: remove {node['function_name']}()."
+            )
+    return tree
+
+
+def _quote_end(sql: str) -> str:
+    """`end` is a column of cases and a word of SQL: it is the word only where it closes a CASE."""
+    open_cases = 0
+    previous = ""
+
+    def respell(match: re.Match[str]) -> str:
+        nonlocal open_cases, previous
+        word, before, previous = match[0].lower(), previous, match[0].lower()
+        open_cases += word == "case"
+        if word != "end":
+            return match[0]
+        after_value = re.match(r"""[\w'")\]]""", before) and before not in _BEFORE_A_VALUE
+        if open_cases and after_value:
+            open_cases -= 1
+            return match[0]
+        return '"end"'
+
+    return re.sub(r"""'[^']*'|"[^"]*"|\w+|\S""", respell, sql)
+
+
+def _references(tree: dict[str, Any]) -> list[dict[str, Any]]:
+    return [node for node in _nodes(tree) if node.get("class") == "COLUMN_REF"]
+
+
+def columns_in(sql: str) -> set[str]:
+    """The columns that an expression reads, as it spells them."""
+    return {node["column_names"][0] for node in _references(_expression(sql))}
+
+
+def _operands(node: dict[str, Any]) -> list[dict[str, Any]]:
+    if node.get("function_name") in _ARITHMETIC:
+        return [argument["expression"] for argument in node["arguments"]]
+    if node.get("class") == "COMPARISON":
+        return [node["left"], node["right"]]
+    if node.get("class") == "BETWEEN":
+        return [node["input"], node["lower"], node["upper"]]
+    return node["children"] if node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN") else []
+
+
+def _bind(sql: str, schema: Mapping[str, pl.DataType]) -> tuple[str, set[str]]:
+    """The tree with each name resolved, and the columns that it needs."""
+    tree = _expression(sql)
+    used = set()
+    for node in _references(tree):
+        try:
+            node["column_names"][0] = resolve_column(node["column_names"][0], schema)
+        except InputError as error:
+            raise InputError(f"In `{sql}`: {error} Text goes in 'single quotes'.") from None
+        used.add(node["column_names"][0])
+    for node in list(_nodes(tree)):
+        operands = _operands(node)
+        literals = [operand["literal"] for operand in operands if "literal" in operand]
+        counts = node.get("function_name") in _ARITHMETIC or any(
+            literal["kind"] in ("INTEGER", "NUMERIC") for literal in literals
+        )
+        for operand in operands:
+            name = operand.get("column_names", [None])[0]
+            if counts and schema.get(name) == pl.String:
+                # Identifiers are text, yet `patient_id % 10 < 3` is how people split them.
+                number = "HUGEINT" if name.endswith("_id") else "DOUBLE"
+                cast = _expression(f"CAST(x AS {number})")["statements"][0]["node"]["select_list"][
+                    0
+                ]
+                cast["child"] = dict(operand)
+                operand.clear()
+                operand.update(cast)
+            elif name == "sex":
+                # The column says `female` wherever the file said `F`.
+                for literal in literals:
+                    if literal["kind"] == "STRING":
+                        literal["text"] = parse_sex(literal["text"])
+    return json.dumps(tree), used
+
+
+def evaluate(frame: pl.DataFrame, expressions: Mapping[str, str]) -> pl.DataFrame:
+    """One column for each expression, row by row. Each may use the ones before it.
+
+    Names, and text in comparisons, match in any letter case.
+    """
+    results: list[pl.Series] = []
+    if not expressions:
+        return pl.DataFrame()
+    with connect(collation="nocase") as connection:
+        for name, sql in expressions.items():
+            tree, used = _bind(sql, frame.schema)
+            [(select,)] = connection.execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()
+            rows = frame.select(pl.int_range(pl.len()).alias("__position"), *sorted(used))
+            connection.register("cases", rows.to_arrow())
+            results.append(_run(connection, select, sql).alias(name))
+            frame = frame.with_columns(results[-1])
+    return pl.DataFrame(results)
+
+
+def _run(connection: "DuckDBPyConnection", select: str, sql: str) -> pl.Series:
+    import duckdb
+
+    try:
+        result = connection.sql(f"{select} AS result, __position FROM cases").pl()
+    except duckdb.Error as error:
+        raise InputError(f"In `{sql}`: {str(error).splitlines()[0]}") from None
+    return result.sort("__position")["result"]

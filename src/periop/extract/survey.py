@@ -1,0 +1,97 @@
+"""One pass over a long table's keys and names: whose rows lie where, and what was measured."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from periop.extract.columns import KEY, NAME, is_wide
+from periop.extract.options import ReadingOptions
+from periop.extract.pieces import BATCH_ROWS, MEMORY_ROWS, Piece, batches, read_pieces
+from periop.extract.rows import key_runs, named, wide_signals
+from periop.extract.terminology import Terminology, terminology
+from periop.parallel import threads
+
+_RUNS = {"key": pl.Categorical(), "piece": pl.Int64(), "rows": pl.Int64()}
+_PAIRS = {"key": pl.Categorical(), "name": pl.Categorical()}
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows_by_key: pl.DataFrame  # key (null where blank), rows
+    places: pl.DataFrame | None  # key, piece; None where keys are too scattered to list
+    names: dict[str, int]  # canonical name: keys that have it
+
+
+def _names_in_runs(
+    table: str, frame: pl.DataFrame, lengths: np.ndarray, terms: Terminology
+) -> tuple[np.ndarray, pl.Series]:
+    """Each run's number beside each canonical name in it, once."""
+    from periop.extract.kernels import first_of_each_name
+
+    if is_wide(table, frame.columns):
+        given, starts = wide_signals(frame.columns), np.cumsum(lengths) - lengths
+        filled = [
+            np.maximum.reduceat(frame[name].is_not_null().to_numpy(), starts) for name in given
+        ]
+        spellings, runs = np.nonzero(np.reshape(filled, (len(given), len(lengths))))
+        per_run = np.bincount(runs, minlength=len(lengths))
+        positions, lengths = spellings[np.argsort(runs)].astype(np.uint32), per_run
+    else:
+        positions, given = named(table, frame, terms)
+    names, canonical = np.unique([terms.canonical(name) for name in given], return_inverse=True)
+    runs, found = first_of_each_name(lengths, positions, canonical, len(names))
+    return runs, pl.Series(names.tolist(), dtype=pl.Categorical).gather(found)
+
+
+def _look(
+    table: str, columns: list[str], terms: Terminology | None, first: int, batch: list[Piece]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    frame = read_pieces(batch, columns)
+    breaks = list(accumulate(map(len, batch[:-1]), initial=0))
+    keys, lengths = key_runs(frame[KEY[table]], breaks)
+    pieces = np.searchsorted(breaks, np.cumsum(lengths) - lengths, "right") - 1 + first
+    runs = pl.DataFrame({"key": keys, "piece": pieces, "rows": lengths}, _RUNS)
+    if terms is None:
+        return runs, pl.DataFrame(schema=_PAIRS)
+    numbers, names = _names_in_runs(table, frame, lengths, terms)
+    return runs, pl.DataFrame({"key": runs["key"].gather(numbers), "name": names})
+
+
+def survey(table: str, pieces: list[Piece], columns: list[str], options: ReadingOptions) -> Survey:
+    terms = terminology(table, options) if table in NAME else None
+    naming = wide_signals(columns) if is_wide(table, columns) else [NAME.get(table), "code"]
+    columns = [KEY[table], *(name for name in columns if terms and name in naming)]
+    runs, pairs = pl.DataFrame(schema=_RUNS), pl.DataFrame(schema=_PAIRS)
+    first, scattered, distinct_pairs = 0, False, 0
+    with ThreadPoolExecutor(threads()) as pool:
+        for window in batches(pieces, MEMORY_ROWS):
+            jobs = list(batches(window, BATCH_ROWS))
+            firsts = accumulate(map(len, jobs), initial=first)
+            for more_runs, more_pairs in pool.map(
+                partial(_look, table, columns, terms), firsts, jobs
+            ):
+                runs, pairs = runs.vstack(more_runs), pairs.vstack(more_pairs)
+            first += len(window)
+            # Rows in no order make a run each, and memory would grow with the table.
+            if len(runs) > MEMORY_ROWS:
+                runs = runs.group_by("key").agg(pl.col("piece").min(), pl.col("rows").sum())
+                scattered = True
+            if scattered and len(pairs) > 2 * distinct_pairs:
+                pairs = pairs.unique()
+                distinct_pairs = len(pairs)
+
+    totals = runs.group_by("key").agg(pl.col("rows").sum(), runs=pl.len())
+    # A key with one run has each name once already.
+    repeats = pl.col("key").is_in(totals.filter((pl.col("runs") > 1) | scattered)["key"].implode())
+    once = pl.concat([pairs.lazy().filter(~repeats), pairs.lazy().filter(repeats).unique()])
+    counts = once.group_by("name").len().collect()
+    as_text = {"key": pl.String}
+    return Survey(
+        totals.select("key", "rows").cast(as_text),
+        None if scattered else runs.select("key", "piece").unique().cast(as_text),
+        {name: keys for name, keys in sorted(counts.iter_rows()) if name},
+    )

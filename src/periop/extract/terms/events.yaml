@@ -1,0 +1,12 @@
+# Events. Non-invasive ventilation and tube changes are left out on purpose: they are not intubations.
+intubation: [intubated, reintubation, reintubated, endotracheal intubation, tracheal intubation, ett placed]
+extubation: [extubated, tracheal extubation, unplanned extubation, self extubation, ett removed]
+ventilator: [vent, ventilated, mechanical ventilation, invasive ventilation]
+tracheostomy: [trach, tracheotomy]
+dialysis: [hemodialysis, haemodialysis, peritoneal dialysis, rrt, crrt, cvvh, cvvhd, cvvhdf, renal replacement therapy]
+icu_admission: [icu admit, icu in, admitted to icu]
+bypass_start: [bypass on, on bypass, cpb on, cpb start]
+bypass_end: [bypass off, off bypass, bypass stop, cpb off, cpb end, cpb stop]
+clamp_on: [cross clamp on, aortic clamp on, aortic cross clamp on]
+clamp_off: [cross clamp off, aortic clamp off, aortic cross clamp off]
+death_note: [death summary, death certificate, death pronouncement, pronouncement note]

@@ -1,0 +1,50 @@
+# Signals. A range holds for any patient, on bypass too; the artifact rules narrow it by patient.
+map:
+  label: arterial MAP
+  <<: &pressure {unit: mmHg, convert: {kPa: 7.50062}, range: [0, 300]}
+  synonyms: [mbp, art mbp, art map, art mean, abp mean, abpm, ibp mean, arterial map, mean arterial pressure, arterial blood pressure mean]
+sbp:
+  label: arterial systolic pressure
+  <<: *pressure
+  synonyms: [art sbp, art sys, abp sys, abps, sysabp, ibp sys, systolic, systolic bp, systolic blood pressure, arterial blood pressure systolic]
+dbp:
+  label: arterial diastolic pressure
+  <<: *pressure
+  synonyms: [art dbp, art dia, abp dia, abpd, diasabp, ibp dia, diastolic, diastolic bp, diastolic blood pressure, arterial blood pressure diastolic]
+map_cuff:
+  label: cuff MAP
+  <<: *pressure
+  synonyms: [nibp mbp, nibp map, nibp mean, nibpm, nbp mean, nbpm, nimap, cuff map, non invasive blood pressure mean]
+sbp_cuff:
+  label: cuff systolic pressure
+  <<: *pressure
+  synonyms: [nibp sbp, nibp sys, nibp systolic, nibps, nbp sys, nbps, nisysabp, cuff sbp, non invasive blood pressure systolic]
+dbp_cuff:
+  label: cuff diastolic pressure
+  <<: *pressure
+  synonyms: [nibp dbp, nibp dia, nibp diastolic, nibpd, nbp dia, nbpd, nidiasabp, cuff dbp, non invasive blood pressure diastolic]
+heart_rate:
+  unit: /min
+  range: [0, 300]
+  synonyms: [hr, pulse, pulse rate]
+spo2:
+  label: SpO2
+  unit: "%"
+  convert: {ratio: 100}
+  range: [0, 100]
+  synonyms: [o2 sat, oxygen saturation, pulse oximetry, pleth spo2, o2 saturation pulseoxymetry]
+temperature:
+  unit: °C
+  convert: {°F: [1/1.8, -32/1.8], K: [1, -273.15]}
+  range: [10, 45]
+  synonyms: [temp, bt, body temperature, core temperature]
+etco2:
+  label: end-tidal CO2
+  unit: mmHg
+  convert: {kPa: 7.50062, "%": 7.6}
+  range: [0, 150]
+  synonyms: [end tidal co2, petco2]
+respiratory_rate:
+  unit: /min
+  range: [0, 150]
+  synonyms: [rr, resp rate]
