@@ -1,0 +1,194 @@
+"""What `periop check` found, and how it reads in a terminal."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+from rich.console import Console
+from rich.table import Column, Table
+
+from periop.analysis.coverage import NEARBY, gaps
+from periop.cohort.eligibility import FlowStep
+from periop.errors import InputError
+from periop.extract.quality import Quality
+from periop.extract.records import TABLES
+from periop.report.wording import printable
+
+ASSUMED_AUROC = 0.8
+
+_WIDTH = 100
+_LONGEST_LIST = 15
+_MOST_MONTHS = 60
+_ACTIONS = {"dropped": "row dropped", "missing": "value left missing", "kept": "kept"}
+
+
+@dataclass(frozen=True)
+class Check:
+    """Printed, it is a summary with long lists cut short; its fields hold everything."""
+
+    synthetic: bool
+    quality: Quality  # rows_read, unmapped, and frame(): all that was dropped, blanked or doubted
+    coverage: pl.DataFrame  # table, month, site, cases, covered
+    missing: pl.DataFrame  # kind (cases, feature, comparator), column, missing, rows
+    flow: list[FlowStep] = field(default_factory=list)
+    # outcome, known, events, unknown, died_first, needed_to_develop, needed_to_validate
+    outcomes: pl.DataFrame = field(default_factory=pl.DataFrame)
+    unknowns: dict[str, dict[str, int]] = field(default_factory=dict)  # by outcome and reason
+    definitions: dict[str, str] = field(default_factory=dict)
+    parameters: int = 0
+    problems: list[str] = field(default_factory=list)  # each would stop a run
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise InputError("\n".join(self.problems))
+
+    def __str__(self) -> str:
+        sections = {
+            "Rows": self._rows(),
+            "Values, units, keys and times": self._issues(),
+            "Names that the terminology lacks (used as they are)": self._unmapped(),
+            "Coverage": self._coverage(),
+            "Missing values": self._missing(),
+            "Cohort": self._cohort(),
+            "Outcomes": self._outcomes(),
+            "Sample size": self._sample_size(),
+        }
+        parts = ["SYNTHETIC data"] * self.synthetic
+        for title, blocks in sections.items():
+            if body := "\n\n".join(filter(None, blocks)):
+                parts.append(f"{title}\n{textwrap.indent(body, '  ')}")
+        count = len(self.problems)
+        stops = f"{count} problem{'s' * (count > 1)} would stop a run."
+        return "\n\n".join(
+            [*parts, stops if count else "No problem that would stop a run was found."]
+        )
+
+    def _rows(self) -> Iterator[str]:
+        dropped, read = self.quality.frame().filter(action="dropped"), self.quality.rows_read
+        yield _table(
+            ["Table", "Read", "Dropped"],
+            [(t, read[t], dropped.filter(table=t)["rows"].sum()) for t in TABLES if t in read],
+        )
+
+    def _issues(self) -> Iterator[str]:
+        issues = self.quality.frame().with_columns(pl.col("action").replace(_ACTIONS))
+        yield (
+            _table(["Table", "Column", "Finding", "Result", "Rows"], issues.rows())
+            or "No findings."
+        )
+
+    def _unmapped(self) -> Iterator[str]:
+        for table, names in self.quality.unmapped.items():
+            yield _shortened([f"In {table}", "Rows"], list(names.items()))
+
+    def _coverage(self) -> Iterator[str]:
+        counts = self.coverage
+        if counts.is_empty():
+            return
+        unit = "cases" if "cases" in self.quality.rows_read else "patients with labs in a month"
+        yield _paragraph(
+            f"The share of {unit} with any row in each table; for labs and events, within "
+            f"{NEARBY.days} days."
+        )
+        monthly = counts["month"].n_unique() <= _MOST_MONTHS
+        period = pl.col("month").dt.to_string("%Y-%m" if monthly else "%Y")
+        yield _shares(counts, "Month" if monthly else "Year", period)
+        if counts["site"].count():
+            yield _shares(counts, "Site", pl.col("site"))
+        thin = gaps(counts).with_columns(pl.col("month").dt.to_string("%Y-%m"))
+        yield _shortened(
+            ["Under half its usual share", "Month", "Site", "Cases", "Covered"], thin.rows()
+        )
+
+    def _missing(self) -> Iterator[str]:
+        titles = {"cases": "Column of cases", "feature": "Feature", "comparator": "Comparator"}
+        worst_first = self.missing.filter(pl.col("missing") > 0).sort(-pl.col("missing"), "column")
+        for kind, title in titles.items():
+            rows = worst_first.filter(kind=kind).drop("kind").rows()
+            yield _shortened(
+                [title, "Missing", "Share"], [(name, n, n / of) for name, n, of in rows]
+            )
+
+    def _cohort(self) -> Iterator[str]:
+        steps = [(step.label, step.excluded, step.remaining) for step in self.flow]
+        yield _table(["Step", "Left out", "Remaining"], steps)
+
+    def _outcomes(self) -> Iterator[str]:
+        yield _table(
+            ["Outcome", "Known", "Events", "Rate", "Unknown", "Died before its window closed"],
+            [
+                (name, known, events, events / known if known else None, unknown, died)
+                for name, known, events, unknown, died, *_ in self.outcomes.iter_rows()
+            ],
+        )
+        yield _table(
+            ["Outcome", "Why unknown", "Rows"],
+            [(name, *each) for name, reasons in self.unknowns.items() for each in reasons.items()],
+        )
+        for name, definition in self.definitions.items():
+            yield _paragraph(f"{name}: {definition}")
+
+    def _sample_size(self) -> Iterator[str]:
+        rows = [
+            (name, known, develop, "enough" if known >= develop else "too few", validate)
+            for name, known, *_, develop, validate in self.outcomes.iter_rows()
+            if develop
+        ]
+        if rows:
+            yield _table(["Outcome", "Known", "Needed to develop", "", "Needed to validate"], rows)
+            yield _paragraph(
+                f"Riley's minimum rows: to develop a regression with {self.parameters:,} candidate "
+                "parameters that reaches 15% of the largest possible R², and to validate a model "
+                f"with an AUROC of {ASSUMED_AUROC}. They are a floor for flexible models. Fewer "
+                "features need fewer rows."
+            )
+
+
+def _shares(counts: pl.DataFrame, title: str, group: pl.Expr) -> str:
+    sums = counts.group_by("table", group=group).agg(pl.col("cases", "covered").sum())
+    shares = sums.with_columns(share=pl.col("covered") / pl.col("cases")).pivot(
+        "table", index=["group", "cases"], values="share"
+    )
+    tables = [table for table in TABLES[1:] if table in shares]
+    rows = shares.select("group", "cases", *tables).sort("group", nulls_last=True).rows()
+    return _table([title, "Count", *tables], rows)
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(printable(text), _WIDTH - 2)
+
+
+def _shortened(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    more = len(rows) - _LONGEST_LIST
+    return _table(headers, rows[:_LONGEST_LIST]) + (f"\n... and {more:,} more" if more > 0 else "")
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Whole numbers are counts and other numbers are shares."""
+    if not rows:
+        return ""
+    numeric = [
+        any(isinstance(cell, int | float) for cell in cells) for cells in zip(*rows, strict=True)
+    ]
+    columns = (
+        Column(header, justify="right" if right else "left", overflow="fold")
+        for header, right in zip(headers, numeric, strict=True)
+    )
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*_cells(row))
+    console = Console(
+        markup=False, emoji=False, highlight=False, color_system=None, width=_WIDTH - 2
+    )
+    with console.capture() as captured:
+        console.print(table)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def _cells(row: Iterable[object]) -> Iterator[str]:
+    for cell in row:
+        if isinstance(cell, int | float):
+            yield f"{cell:,}" if isinstance(cell, int) else f"{cell:.1%}"
+        else:
+            yield "-" if cell is None else printable(str(cell))
