@@ -115,13 +115,12 @@ def _fill_in_cuff(
     minutes: np.ndarray, kept: np.ndarray,
 ) -> int:  # fmt: skip
     """Merge forward into `at`. The cuff counts once the line has missed its next reading."""
-    last, interval = -np.inf, np.nan
+    last, gap, interval = -np.inf, np.inf, np.inf
     while line < line_stop or cuff < cuff_stop:
         if cuff == cuff_stop or (line < line_stop and minutes[line] <= minutes[cuff]):
             if minutes[line] > last:
-                # One long gap says nothing of how often the line is read.
-                gap = minutes[line] - last
-                interval = gap if not gap > 2 * interval else 2 * interval
+                # The shorter of two, as one long gap says nothing of how often the line is read.
+                interval, gap = min(gap, minutes[line] - last), minutes[line] - last
             last, take, line = minutes[line], line, line + 1
         else:
             take, cuff = cuff, cuff + 1
