@@ -3,6 +3,7 @@
 import threading
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -111,29 +112,36 @@ class NeuralModel(StoppingModel):
             patience=self.patience,
             seed=self.random_state,
         )
-        self.net_ = net.cpu()
+        # In float64 a risk does not depend on the device, or on the rows scored beside it.
+        self.net_ = net.cpu().double()
         held_out = np.full(labels.shape, np.nan)
         if watched.any():
             held_out[watched] = self._logits(matrix[watched]).reshape(watched.sum(), -1)
         self.held_out_logits_ = held_out if labels.shape[1] > 1 else held_out[:, 0]
 
-    def _logits(self, matrix: np.ndarray) -> np.ndarray:
+    def _run(self, net: Net, matrix: np.ndarray) -> np.ndarray:
         device = self._device() if len(matrix) >= _FEWEST_ROWS_FOR_CUDA else torch.device("cpu")
-        net = self.net_ if device.type == "cpu" else deepcopy(self.net_).to(device)
-        rows = torch.arange(len(matrix), device=device)
+        net = net if device.type == "cpu" else deepcopy(net).to(device)
+        slots, values = self._inputs(matrix, device)
+        inputs = Inputs(slots, values.to(net.prior.dtype))
         with workers(device) as spread:
-            logits = predict(net, self._inputs(matrix, device), rows, spread)
+            logits = predict(net, inputs, torch.arange(len(matrix), device=device), spread)
         return logits.squeeze(1).cpu().numpy().astype(float)
 
+    def _logits(self, matrix: np.ndarray) -> np.ndarray:
+        return self._run(self.net_, matrix)
+
     def _contributions(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return sampled_contributions(self._logits, matrix, self.references_)
+        quick = partial(self._run, deepcopy(self.net_).float())
+        return sampled_contributions(quick, matrix, self.references_)
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
-        arrays = {f"net.{name}": value.numpy() for name, value in self.net_.state_dict().items()}
+        weights = deepcopy(self.net_).float().state_dict()
+        arrays = {f"net.{name}": value.numpy() for name, value in weights.items()}
         return {}, arrays | self.design_.arrays() | {"references": self.references_}
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
         self.design_, self.references_ = Design.from_arrays(arrays), arrays["references"]
-        self.net_ = self._new_net(len(arrays["net.prior"])).eval()
+        self.net_ = self._new_net(len(arrays["net.prior"])).double().eval()
         names = self.net_.state_dict()
         self.net_.load_state_dict({name: torch.tensor(arrays[f"net.{name}"]) for name in names})

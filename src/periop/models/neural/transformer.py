@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field, PositiveInt
@@ -14,6 +14,34 @@ from periop.models.neural.base import Layers, NeuralModel, Rate, Width
 from periop.models.neural.parts import Dropout, Inputs, Net
 
 _ACTIVATIONS_AT_ONCE = 3_500_000
+
+
+def _weighted_sums(weights: Tensor, vectors: Tensor) -> Tensor:
+    """`weights @ vectors`. BLAS is several times slower on a result that is under 16 wide."""
+    return (vectors.mT @ weights.mT).mT if vectors.shape[-1] < 16 else weights @ vectors
+
+
+class _Attention(torch.autograd.Function):
+    """Softmax attention with dropout, on (batch, tokens, head width).
+
+    Its gradient takes two passes over the weights, in place, where autograd's makes copies.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, dropout: Dropout, rate: float) -> Tensor:
+        weights = (q @ k.mT).softmax(-1)
+        kept = dropout(weights, rate)
+        attended = _weighted_sums(kept, v)
+        ctx.save_for_backward(q, k, v, weights, kept, attended)
+        return attended
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        q, k, v, weights, kept, attended = ctx.saved_tensors
+        mean = (gradient * attended).sum(-1, keepdim=True)
+        scores = (gradient @ v.mT).mul_(kept).addcmul_(weights, mean, value=-1)
+        pairs = ((scores, k), (scores.mT, q), (kept.mT, gradient))
+        return *(_weighted_sums(*pair) for pair in pairs), None, None
 
 
 class _Block(nn.Module):
@@ -36,8 +64,8 @@ class _Block(nn.Module):
         """All are (tokens, rows, width): in that order the heads need no copy to be batched."""
         q, k, v = (x.view(len(x), x.shape[1] * self.heads, -1).transpose(0, 1)
                    for x in (query, key, value))  # fmt: skip
-        weights = dropout(torch.bmm(q * self.scale, k.mT).softmax(-1), self.attention_rate)
-        return torch.bmm(weights, v).transpose(0, 1).reshape(query.shape)
+        attended = _Attention.apply(q * self.scale, k, v, dropout, self.attention_rate)
+        return attended.transpose(0, 1).reshape(query.shape)
 
     def attend_from_first(self, x: Tensor, dropout: Dropout) -> Tensor:
         """(tokens, rows, width) to (rows, width). With one query, the key and value matrices
