@@ -62,6 +62,7 @@ def test_dates_tell_of_onset_only_after_the_day_of_admission():
     assert result(code("J18.9", time=at(-6))) == ["complication dated before the moment"]
     assert result(code("J18.9", time=at(-14))) == [1]  # the day of surgery, with no time
     assert result(code("J18.9", time=at(30))) == [1]
+    assert result(code("J18.9", time=at(-3)), code("I10", "Y", time=at(-3))) == [1]
 
 
 def test_codes_without_an_encounter_are_placed_by_date():

@@ -103,6 +103,13 @@ def test_those_gone_by_the_moment_are_not_at_risk():
     ]
 
 
+def test_each_stay_answers_for_itself():
+    later = case(
+        case_id="c2", start=at(900), end=at(903), discharged=at(990), died_in_hospital=False
+    )
+    assert shown(labeled({"kind": "death"}, cases=[case(died_in_hospital=True), later])) == [1, 0]
+
+
 def test_a_flag_can_be_made_to_need_a_note():
     cases = [case(died_in_hospital=True), case(case_id="c2", patient_id="q", died_in_hospital=True)]
     outcome = {"kind": "death", "evidence": ["date", "flag_with_note"]}

@@ -166,3 +166,4 @@ def test_a_comparator_is_named_for_its_kind_or_its_label():
     assert [parse_comparator(kind).name for kind in KINDS if kind != "column"] == list(KINDS)[1:]
     assert parse_comparator({"charlson": {"label": "new", "weights": 2011}}).name == "new"
     assert parse_comparator({"column": "sort"}).name == "sort"
+    assert parse_comparator({"column": "sort", "label": "ours"}).name == "ours"

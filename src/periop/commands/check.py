@@ -29,7 +29,8 @@ def check(study: StudyLike) -> Check:
     Whatever would stop a run, once the files can be read at all, is listed under `problems`
     beside everything else that could be found out.
     """
-    loaded, problems = load_study(study, needs_outcomes=False), []
+    loaded = load_study(study, needs_outcomes=False)
+    problems: list[str] = []
     extract = open_study(loaded)
     qualities, counts = zip(*run_jobs(_survey, extract.shards(), "Reading"), strict=True)
     result = Check(

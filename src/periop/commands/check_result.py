@@ -106,6 +106,9 @@ class Check:
         worst_first = self.missing.filter(pl.col("missing") > 0).sort(-pl.col("missing"), "column")
         for kind, title in titles.items():
             rows = worst_first.filter(kind=kind).drop("kind").rows()
+            if kind == "feature" and (empty := sum(n == of for _, n, of in rows)):
+                yield f"Features that are empty in every row: {empty:,}. Of the rest:"
+                rows = rows[empty:]
             yield _shortened(
                 [title, "Missing", "Share"], [(name, n, n / of) for name, n, of in rows]
             )

@@ -152,8 +152,9 @@ class AkiOutcome(Outcome):
             {"age": pl.Float64, "sex": pl.String, "height": pl.Float64},
         )
         cases = timeline(rows, records).hstack(body)
+        unknown: list[Unknown] = []
         if self.before:
-            cases, unknown = self._from_columns(cases, rows), []
+            cases = self._from_columns(cases, rows)
             closes, died = pl.col("stay_ends"), died_in_stay()
         else:
             cases, unknown = self._from_labs(cases, records)
@@ -261,7 +262,7 @@ class AkiOutcome(Outcome):
     def _with_references(self, results: pl.DataFrame) -> pl.DataFrame:
         """Add what each result's rise (recent) and ratio (lowest) are measured from."""
         lowest = pl.col("baseline")
-        recent = pl.when(pl.col("time") <= pl.col("end") + _TWO_DAYS).then(lowest)
+        recent: pl.Expr = pl.when(pl.col("time") <= pl.col("end") + _TWO_DAYS).then(lowest)
         if self.rolling:
             recent = pl.min_horizontal(recent, "two_day_low")
             lowest = pl.min_horizontal(

@@ -12,8 +12,8 @@ from periop.outcomes.code_sets import Codes, CodeSet, built_in_sets, diagnoses_o
 from periop.outcomes.timeline import (
     MOMENT,
     died_in_stay,
-    end_of_day,
     latest_meaning,
+    local_date,
     outside_window,
     start_of_day,
     timeline,
@@ -96,17 +96,25 @@ class CodedOutcome(Outcome):
             "ignore": pl.lit(True),
         }[self.poa]
         codes = codes.with_columns(counts=self.code_set.matches(codes) & acquired)
-        # Many systems stamp every code with the admission: only a later date tells of the onset.
-        stamped_until = pl.coalesce(
-            end_of_day(start_of_day(pl.col("admitted"), zone), zone), time.min().over("row")
-        )
-        early = (time > stamped_until) & (latest_meaning(time, zone) <= MOMENT)
         found = (
             _own_codes(cases, codes, zone)
-            .with_columns(early=pl.col("counts") & early, flagged=pl.col("poa").is_not_null())
+            .with_columns(onset=pl.when("counts").then(time), flagged=pl.col("poa").is_not_null())
             .group_by("row")
-            .agg(pl.col("counts", "early", "flagged").any(), codes=pl.len())
+            .agg(
+                pl.col("counts", "flagged").any(),
+                pl.col("onset").min(),
+                codes=pl.len(),
+                first=time.min(),
+                last=time.max(),
+            )
         )
+        # Many systems date every code alike, or at admission. Such a date is not the onset.
+        onset, admission_day = pl.col("onset"), local_date(pl.col("admitted"), zone)
+        dated_alike = (pl.col("codes") > 1) & (pl.col("first") == pl.col("last"))
+        after_admission = (local_date(onset, zone) > admission_day).fill_null(
+            onset > pl.col("first")
+        )
+        early = ~dated_alike & after_admission & (latest_meaning(onset, zone) < MOMENT)
         unflagged = ~pl.col("flagged") & (pl.col("codes") > _MOST_EXEMPT_CODES)
         unknown = [
             *outside_window(pl.col("stay_ends")),
@@ -115,7 +123,7 @@ class CodedOutcome(Outcome):
                 "encounter has no present-on-admission flags",
                 unflagged & (self.poa == "not_present"),
             ),
-            ("complication dated before the moment", pl.col("early")),
+            ("complication dated before the moment", early),
         ]
         cases = cases.join(found, on="row", how="left", maintain_order="left")
         return verdict(cases, pl.col("counts"), unknown, pl.col("stay_ends"), died_in_stay())
@@ -123,7 +131,7 @@ class CodedOutcome(Outcome):
 
 def _own_codes(cases: pl.DataFrame, codes: pl.DataFrame, zone: str | None) -> pl.DataFrame:
     """Each row's codes: by encounter, or by date where either side names no encounter."""
-    cases = cases.select("row", "patient_id", "encounter_id", MOMENT, "admitted", "stay_ends")
+    cases = cases.select("row", "patient_id", "encounter_id", "admitted", "stay_ends")
     unnamed, dated = pl.col("encounter_id").is_null(), codes.drop_nulls("time")
     by_date = pl.concat(
         [

@@ -70,7 +70,7 @@ class ReintubationOutcome(Outcome):
                 "`terminology`, or infer them from pauses in ventilator charting with a setting "
                 "such as `ventilator_gap: 12h`."
             )
-        if self.within is None and "discharged" not in extract.cases:
+        if self.within is None and extract.cases is not None and "discharged" not in extract.cases:
             return self.model_copy(update={"within": _WITHOUT_DISCHARGE})
         return self
 

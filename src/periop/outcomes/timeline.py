@@ -1,6 +1,8 @@
 """Each row's moment, stay, death and end of follow-up: what all timed outcomes share."""
 
+from collections.abc import Mapping
 from datetime import timedelta
+from typing import Any
 
 import polars as pl
 
@@ -53,7 +55,12 @@ def timeline(rows: pl.DataFrame, records: Records) -> pl.DataFrame:
     frame = with_schema(rows, _CASE_COLUMNS).with_row_index("row")
     for facts in (with_schema(records.patients, _PATIENT_COLUMNS), fatal_stays, notes):
         frame = frame.join(facts, on="patient_id", how="left", maintain_order="left")
-    died_by = pl.when("died_is_date").then(end_of_day(pl.col("died"), zone)).otherwise("died")
+    died_by = pl.when("died_is_date").then(_end_of_day(pl.col("died"), zone)).otherwise("died")
+    # Leaving this stay alive overrules the flag of an earlier one.
+    survived = pl.col("died_in_hospital").eq_missing(False) & (pl.col("fatal_by") < stay_ends)
+    frame = frame.with_columns(
+        pl.when(~survived.fill_null(False)).then(pl.col("fatal_from", "fatal_by"))
+    )
     return frame.with_columns(
         is_case=pl.col("case_id").is_in(cases["case_id"].implode()),
         stay_ends=stay_ends,
@@ -62,7 +69,7 @@ def timeline(rows: pl.DataFrame, records: Records) -> pl.DataFrame:
     ).drop("fatal_from", "fatal_by")
 
 
-def with_schema(table: pl.DataFrame | None, schema: dict) -> pl.DataFrame:
+def with_schema(table: pl.DataFrame | None, schema: Mapping[str, Any]) -> pl.DataFrame:
     """Just these columns, with null for any that the table lacks."""
     if table is None:
         return pl.DataFrame(schema=schema)
@@ -84,7 +91,7 @@ def start_of_day(time: pl.Expr, zone: str | None) -> pl.Expr:
     return time - (clock - clock.dt.truncate("1d"))
 
 
-def end_of_day(time: pl.Expr, zone: str | None) -> pl.Expr:
+def _end_of_day(time: pl.Expr, zone: str | None) -> pl.Expr:
     """The last instant of the local day that begins at `time`."""
     # A day on which the clocks go forward has 23 hours, and one on which they go back has 25.
     day = local_date(time, zone)
@@ -95,7 +102,7 @@ def end_of_day(time: pl.Expr, zone: str | None) -> pl.Expr:
 def latest_meaning(time: pl.Expr, zone: str | None) -> pl.Expr:
     """A time of exactly midnight is taken for a bare date, which can mean any time that day."""
     is_midnight = local_date(time - _INSTANT, zone) < local_date(time, zone)
-    return pl.when(is_midnight).then(end_of_day(time, zone)).otherwise(time)
+    return pl.when(is_midnight).then(_end_of_day(time, zone)).otherwise(time)
 
 
 def _earliest_meaning(time: pl.Expr, zone: str | None) -> pl.Expr:

@@ -19,20 +19,20 @@ from periop.scores.from_tables import (
 )
 from periop.scores.published import Ariscat, Asa, Pospom, Rcri, Smpm, Sort, SurgicalApgar
 
-_PUBLISHED: tuple[type[Comparator], ...] = (
-    Asa, SurgicalApgar, Charlson, Sort, Pospom, Rcri, Ariscat, Smpm,
+_COMPARATORS: tuple[type[Comparator], ...] = (
+    ColumnComparator, Asa, SurgicalApgar, Charlson, Sort, Pospom, Rcri, Ariscat, Smpm,
     Rsi, Rqi, Rachs1, Aristotle, StsEactsMortality, StsEactsMorbidity,
 )  # fmt: skip
-KINDS = {comparator.kind: comparator for comparator in (ColumnComparator, *_PUBLISHED)}
+KINDS = {comparator.kind: comparator for comparator in _COMPARATORS}
 
 
 def parse_comparator(entry: Any, folder: Path | None = None) -> Comparator:
     """A published score by its name, or else a column of cases."""
     if isinstance(entry, Comparator):
         return entry
+    if isinstance(entry, Mapping) and isinstance(entry.get("column"), str):
+        entry = {"column": entry}
     name, settings = named_entry(entry)
-    if name == "column" and isinstance(settings, str):
-        settings = {"column": settings}
     if not isinstance(settings, Mapping):
         raise InputError(f"{name}: write its settings as {{key: value}}, not {settings!r}")
     if name not in KINDS:
