@@ -7,11 +7,12 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract.column_typing import OLDEST_AGE, Typer
-from periop.extract.columns import CANONICAL, ROW, UNNAMED, find_column, resolve_column
+from periop.extract.columns import CANONICAL, FILE, ROW, UNNAMED, find_column, resolve_column
 from periop.extract.inference import column_type
 from periop.extract.options import ColumnType, ReadingOptions
 from periop.extract.quality import Quality
 from periop.extract.records import TIME
+from periop.extract.terminology import is_unit
 from periop.extract.times import end_of_day, is_midnight, to_utc
 
 _MICROSECONDS_A_YEAR = 365.25 * 86400e6
@@ -24,11 +25,19 @@ def column_types(frame: pl.DataFrame) -> dict[str, ColumnType]:
 
 
 def _without_clutter(table: str, frame: pl.DataFrame, quality: Quality) -> pl.DataFrame:
-    """Drop empty columns that have no name, and a spreadsheet's row of totals."""
+    """Drop empty columns that have no name, and a spreadsheet's rows of units and totals."""
     quality.rows_read[table] += len(frame)
     if ROW not in frame.columns or frame.is_empty():
         return frame
     frame = frame.drop(c.name for c in frame if c.name.startswith(UNNAMED) and not c.count())
+    labels = [
+        str(cell) for cell in frame.drop(ROW, FILE, strict=False).row(0) if cell not in (None, "-")
+    ]
+    # A letter alone is more likely a sex or a grade than a unit.
+    telling = any(len(label) > 1 or not label.isalnum() for label in labels)
+    if len(frame) > 1 and telling and all(map(is_unit, labels)):
+        quality.count(table, "", "a row of units", "dropped", 1)
+        frame = frame[1:]
     first = next((cell for cell in frame.drop(ROW).row(-1) if cell is not None), "")
     if str(first).casefold().rstrip(":") in ("total", "totals", "grand total", "sum"):
         column = next(c for c in frame if c[-1] == first)
@@ -114,7 +123,7 @@ def _derive(cases: pl.DataFrame, typer: Typer, declared: Mapping[str, ColumnType
     }
     derived = evaluate(cases, derive)
     # What SQL returns is typed already, and on the extract's clock.
-    types = {name: column_type(dtype) for name, dtype in derived.schema.items()} | dict(declared)
+    types = column_types(derived) | dict(declared)
     quality = Quality()
     typed = Typer("cases", derived, "derive", ReadingOptions(), quality).run(types)
     typer.quality.issues.update(quality.issues)

@@ -63,7 +63,13 @@ class Typer:
         return InputError(f"{first_place(rows, column, pl.col('__wrong'), self.origin)} {message}")
 
     def run(self, declared: Mapping[str, ColumnType]) -> pl.DataFrame:
-        own = CANONICAL[self.table].values()
+        own = set(CANONICAL[self.table].values())
+        for name in own & declared.keys():
+            if declared[name] != _TYPES[name] and name != "asa":
+                raise InputError(
+                    f"types: periop reads '{name}' as {_TYPES[name]}. If yours is something else, "
+                    f"rename it: columns: {{my_{name}: {name}}}"
+                )
         columns = [column for column in self.frame.get_columns() if column.name not in (ROW, FILE)]
         types = {
             column.name: _TYPES[column.name] if column.name in own
@@ -102,7 +108,10 @@ class Typer:
 
     def text(self, column: pl.Series, own: bool) -> pl.Series:
         if own and column.name in _IDENTIFIERS:
-            return to_identifier(column)
+            identifiers = to_identifier(column)
+            if (rounded := identifiers.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$")).any():
+                raise self.refuse(column.name, rounded, "has lost digits. Export it as text.")
+            return identifiers
         if own and column.name == "sex":
             sex = map_text(column, parse_sex)
             self.count(
@@ -125,9 +134,8 @@ class Typer:
             self.count(name, "a duration, read as minutes", "kept", column.count())
         if column.dtype == pl.Float64 or column.dtype.is_integer():
             value = finite(column)
-            self.count(
-                name, "infinite", "missing", column.is_infinite().sum() if value.has_nulls() else 0
-            )
+            if value.null_count() > column.null_count():
+                self.count(name, "infinite", "missing", column.is_infinite().sum())
         else:
             numbers = to_numbers(column, name in self.conventions.decimal_comma)
             value, strays, unit = (

@@ -46,6 +46,7 @@ def snake_case(name: str) -> str:
     return re.sub(r"[\W_]+", "_", text).strip("_")
 
 
+@lru_cache(maxsize=65536)
 def loose(name: str) -> str:
     """What is left of a name without letter case, spaces and punctuation."""
     return snake_case(name).replace("_", "")
@@ -90,12 +91,12 @@ def canonical_names(
     for new, old in renames.items():
         if not new_data or find_column(old, columns):
             names[resolve_column(old, columns, origin)] = CANONICAL[table].get(loose(new), new)
-    for name in CANONICAL[table].values():
-        free = [
-            column for column in columns if column not in names and loose(column) == loose(name)
-        ]
-        if name in names.values() or not free:
-            continue
+    candidates: dict[str, list[str]] = {}
+    for column in columns:
+        name = CANONICAL[table].get(loose(column))
+        if name and column not in names and name not in names.values():
+            candidates.setdefault(name, []).append(column)
+    for name, free in candidates.items():
         if len(free) > 1 and name not in free:
             raise InputError(
                 f"{origin}: both '{free[0]}' and '{free[1]}' could be {name}. Rename one."
@@ -112,7 +113,8 @@ def canonical_names(
             )
     taken = {name.casefold() for name in names.values()}
     for column in columns:
-        is_signal = wide and loose(column) not in ("patientid", "encounterid")
+        is_signal = wide and loose(column) not in ("patientid", "encounterid", "indexlevel0")
+        is_signal &= not column.startswith(UNNAMED)
         if column not in names and (table == "cases" or is_signal or column in (ROW, FILE)):
             names[column] = f"{column}_original" if column.casefold() in taken else column
     return {column: names[column] for column in columns if column in names}

@@ -65,6 +65,7 @@ class _Connection:
         self._tables = self._query(listing).rows()
 
     def _query(self, sql: str) -> pl.DataFrame:
+        os.environ.setdefault("RUST_LOG", "off")  # its log would show parts of the URL
         import connectorx
 
         try:

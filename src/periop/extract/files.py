@@ -34,6 +34,19 @@ _STATISTICAL = {
 PARQUET = (".parquet", ".pq")
 _PLAIN = (*TEXT, *EXCEL, *_STATISTICAL, *PARQUET)
 SUFFIXES = (*_PLAIN, *(f"{suffix}.gz" for suffix in _PLAIN), ".zip")
+# A table in one of these would otherwise be passed over in silence.
+_FOREIGN = (
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".feather",
+    ".arrow",
+    ".rds",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".7z",
+)
 
 MOST_FILES = 200_000
 DEEPEST_FOLDER = 10
@@ -292,6 +305,9 @@ def find_tables(data: Path, cache: Path | None) -> dict[str, tuple[list[Path], C
                     )
                 sheets = _inner_tables(entry).get(table) if entry.suffix.lower() in EXCEL else None
                 places[table] = entry, sheets or _parts(entry)
+        for entry in sorted(data.iterdir()):
+            if entry.suffix.lower() in _FOREIGN and _table_of(entry.name) not in (None, *places):
+                raise InputError(f"periop does not read {entry}. Export it as CSV or Parquet.")
     else:
         found = _inner_tables(data) or {"cases": _parts(data)}
         places = {table: (data, parts) for table, parts in found.items()}

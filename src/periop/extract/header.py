@@ -13,16 +13,17 @@ HEADER_WITHIN = 50
 MOST_COLUMNS = 10_000
 
 _KNOWN = {name for names in CANONICAL.values() for name in names}
-_WORD = re.compile(r"[^\w<>=]*[^\W\d]")
+_LETTER = re.compile(r"[^\W\d]")
 
 
 def find_header(rows: Sequence[Sequence[str | None]]) -> int:
     """The first row with the most of periop's column names or, failing that, the most words."""
 
     def score(row: Sequence[str | None]) -> tuple[int, int]:
-        words = {cell for cell in row if cell and _WORD.match(cell)}
+        words = {cell for cell in row if cell and _LETTER.search(cell)}
         known = len({loose(word) for word in words} & _KNOWN)
-        return known if known > 1 else 0, len(words)
+        # R and pandas leave the first column without a name.
+        return known if known > 1 else 0, len(words) + (len(words) > 1 and not row[0])
 
     return max(range(len(rows)), key=lambda number: score(rows[number]))
 

@@ -3,8 +3,6 @@
 import numpy as np
 from numba import njit
 
-NO_TIME = np.iinfo(np.int64).min
-
 _SHORT_RUN = 12
 
 

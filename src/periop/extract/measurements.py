@@ -10,7 +10,7 @@ from periop.extract import quality as issues
 from periop.extract.columns import is_wide
 from periop.extract.conventions import Conventions
 from periop.extract.numerals import to_numbers
-from periop.extract.rows import Rows, wide_signals
+from periop.extract.rows import Rows, signal_and_unit, wide_signals
 from periop.extract.terminology import normalize_unit, terminology
 from periop.extract.times import end_of_day
 from periop.extract.values import as_string, distinct, map_text
@@ -90,7 +90,7 @@ def _categorical(levels: pl.Series, positions: np.ndarray) -> pl.Series:
 
 
 def _ticks(times: pl.Series) -> np.ndarray:
-    return times.to_physical().fill_null(kernels.NO_TIME).to_numpy()
+    return times.to_numpy().view(np.int64)
 
 
 def _frozen(*columns: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -157,22 +157,17 @@ def _lengthen(rows: Rows) -> Rows:
     """One row for each filled cell of a table that has a column for each signal."""
     time = rows.times("time", required=True).values
     kept = pl.Series(rows.keep)
-    parts = [
-        pl.DataFrame(
-            schema={
-                "owner": pl.UInt32,
-                "time": time.dtype,
-                "value": pl.Float64,
-                "signal": pl.Categorical,
-            }
+    named = dict.fromkeys(("signal", "unit"), pl.Categorical())
+    cells = pl.DataFrame({"owner": rows.owners, "time": time}).with_columns(value=pl.lit(0.0))
+    parts = [cells.clear().hstack(pl.DataFrame(schema=named))]
+    for header in wide_signals(rows.frame.columns):
+        numbers = to_numbers(rows.frame[header], header in rows.conventions.decimal_comma)
+        rows.count(header, issues.NOT_A_NUMBER, "missing", numbers["unreadable"].sum())
+        signal, unit = (pl.lit(text, pl.Categorical) for text in signal_and_unit(header))
+        part = cells.with_columns(
+            numbers["value"], signal=signal, unit=pl.coalesce(numbers["unit"], unit)
         )
-    ]
-    for signal in wide_signals(rows.frame.columns):
-        numbers = to_numbers(rows.frame[signal], signal in rows.conventions.decimal_comma)
-        rows.count(signal, issues.NOT_A_NUMBER, "missing", numbers["unreadable"].sum())
-        cells = pl.DataFrame({"owner": rows.owners, "time": time, "value": numbers["value"]})
-        cells = cells.filter(kept & cells["value"].is_not_null())
-        parts.append(cells.with_columns(signal=pl.lit(signal, pl.Categorical)))
+        parts.append(part.filter(kept & numbers["value"].is_not_null()))
     frame = pl.concat(parts, rechunk=True)
     return replace(rows, frame=frame, owners=frame["owner"].to_numpy(), conventions=Conventions())
 

@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, thousands marks, bounds such as `<0.1`."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ from periop.extract.values import as_string, distinct, is_missing, is_textual, t
 _NUMBER = re.compile(
     r"(?P<bound><=?|>=?|≤|≥)?[ ^=]*(?P<sign>[-+]?)"
     r"(?P<digits>[1-9]\d{0,2}(?:[ '’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)"
-    r"(?P<exponent>e[-+]?\d{1,3})?(?P<unit> [^\W\d].{0,14}|[^\W\d]+/\w+| ?%| ?°[cf]?)?",
+    r"(?P<exponent>e[-+]?\d{1,3})?(?P<unit> [^\W\d]\S{0,14}|[^\W\d]+/\w+| ?%| ?°[cf]?)?",
     re.ASCII | re.IGNORECASE,
 )
+_ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")
 _AMBIGUOUS = r"^[<>=≤≥ +-]*[1-9]\d{0,2}MARK\d{3}(?:$|\s)"
 # A mark that cannot be a thousands mark, and so is the decimal one.
 _DECIMAL = (
@@ -30,7 +32,7 @@ class Number(NamedTuple):
 
 def mark_evidence(column: pl.Expr) -> dict[str, pl.Expr]:
     """Which values settle the decimal mark, and which depend on it."""
-    text = column.str.strip_chars()
+    text = column.str.strip_chars(" \t\u00a0$€£()-−")
 
     def has(pattern: str, mark: str, other: str) -> pl.Expr:
         return text.str.contains(pattern.replace("MARK", mark).replace("OTHER", other))
@@ -45,7 +47,8 @@ def mark_evidence(column: pl.Expr) -> dict[str, pl.Expr]:
 
 def parse_number(text: str, decimal_comma: bool = False) -> Number | None:
     """`decimal_comma` only settles `1,234` and `1.234`; every other form speaks for itself."""
-    match = _NUMBER.fullmatch(tidy(text).replace("−", "-").replace("μ", "u"))
+    text = tidy(text).replace("−", "-").replace("μ", "u").strip("$€£ ")
+    match = _NUMBER.fullmatch(_ACCOUNTANTS_MINUS.sub(r"-\1\2", text))
     if not match:
         return None
     digits = re.sub(r"[ '’]", "", match["digits"])
@@ -66,8 +69,9 @@ def parse_number(text: str, decimal_comma: bool = False) -> Number | None:
 def finite(series: pl.Series) -> pl.Series:
     """A numeric column as Float64, with null for NaN and infinity."""
     floats = series.cast(pl.Float64)
-    usable = floats.is_finite()
-    return floats if usable.all() else floats.set(~usable.fill_null(True), None)
+    if math.isfinite(floats.sum()):
+        return floats
+    return floats.set(~floats.is_finite().fill_null(True), None)
 
 
 def to_numbers(series: pl.Series, decimal_comma: bool = False) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Some rows of a long table on their way to being typed: whose they are, and which are kept."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from periop.extract.columns import FILE, KEY, NAME, ROW, is_wide
 from periop.extract.conventions import Conventions, settle
 from periop.extract.options import ReadingOptions
 from periop.extract.quality import Action, Quality
-from periop.extract.terminology import Terminology
+from periop.extract.terminology import Terminology, is_unit
 from periop.extract.times import Times, to_times
 from periop.extract.values import as_string, category_codes, distinct, look_up, to_identifier
 
@@ -20,6 +21,12 @@ TIME_COLUMNS = ("time", "reported", "stop")
 
 def wide_signals(columns: list[str]) -> list[str]:
     return [column for column in columns if column not in ("case_id", "time", "unit", ROW, FILE)]
+
+
+def signal_and_unit(header: str) -> tuple[str, str | None]:
+    """`Temp (°F)` is Temp, in °F."""
+    match = re.fullmatch(r"(.+?) ?[\[(](.+)[\])]", header)
+    return (match[1], match[2]) if match and is_unit(match[2]) else (header, None)
 
 
 def settle_table(
@@ -32,6 +39,8 @@ def settle_table(
 
 def key_runs(keys: pl.Series, breaks: Sequence[int] = (0,)) -> tuple[pl.Series, np.ndarray]:
     """The identifier and the length of each run of equal keys. A run starts at each break."""
+    if keys.dtype == pl.String:
+        keys = keys.cast(pl.Categorical)
     if isinstance(keys.dtype, pl.Categorical | pl.Enum):
         codes = category_codes(keys)
         changes = np.flatnonzero(codes[1:] != codes[:-1]) + 1
@@ -41,8 +50,8 @@ def key_runs(keys: pl.Series, breaks: Sequence[int] = (0,)) -> tuple[pl.Series, 
     is_start[changes] = is_start[list(breaks[: len(keys)])] = True
     starts = np.flatnonzero(is_start)
     heads = keys.gather(starts)
-    if len(heads) > len(keys) // 4:
-        positions, values = distinct(heads)
+    positions, values = distinct(heads)
+    if len(values) < len(heads):
         return to_identifier(values).gather(positions), np.diff(starts, append=len(keys))
     return to_identifier(heads), np.diff(starts, append=len(keys))
 
@@ -99,7 +108,7 @@ class Rows:
     def column(self, name: str) -> pl.Series:
         if name in self.frame.columns:
             return self.frame[name]
-        return pl.Series(name, dtype=pl.Null).extend_constant(None, len(self.frame))
+        return pl.Series(name, dtype=pl.Null).clear(len(self.frame))
 
     def key(self) -> pl.Series:
         return self.keys.gather(self.owners).alias(KEY[self.table])

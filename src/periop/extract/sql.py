@@ -209,6 +209,8 @@ def evaluate(frame: pl.DataFrame, expressions: Mapping[str, str]) -> pl.DataFram
             rows = frame.select(pl.int_range(pl.len()).alias("__position"), *sorted(used))
             connection.register("cases", rows.to_arrow())
             results.append(_run(connection, select, sql).alias(name))
+            if len(results[-1]) != len(frame) or results[-1].dtype.is_nested():
+                raise InputError(f"`{sql}` must give one value for each case.")
             frame = frame.with_columns(results[-1])
     return pl.DataFrame(results)
 

@@ -11,7 +11,7 @@ import polars as pl
 from periop.extract.columns import KEY, NAME, is_wide
 from periop.extract.options import ReadingOptions
 from periop.extract.pieces import BATCH_ROWS, MEMORY_ROWS, Piece, batches, read_pieces
-from periop.extract.rows import key_runs, named, wide_signals
+from periop.extract.rows import key_runs, named, signal_and_unit, wide_signals
 from periop.extract.terminology import Terminology, terminology
 from periop.parallel import threads
 
@@ -39,6 +39,7 @@ def _names_in_runs(
         ]
         spellings, runs = np.nonzero(np.reshape(filled, (len(given), len(lengths))))
         per_run = np.bincount(runs, minlength=len(lengths))
+        given = [signal_and_unit(header)[0] for header in given]
         positions, lengths = spellings[np.argsort(runs)].astype(np.uint32), per_run
     else:
         positions, given = named(table, frame, terms)

@@ -14,6 +14,11 @@ from periop.extract.options import ReadingOptions, Term, Terms
 from periop.extract.values import tidy
 
 _SPECIMEN = re.compile(r"\b(?:serum|plasma|(?:whole )?blood|level)\b")
+# LOINC's long names, for blood alone: `Calcium [Mass/volume] in Serum or Plasma`.
+_LOINC_TAIL = re.compile(
+    r"\[[^]]*\] (?:in|of) (?:arterial |venous )?(?:serum|plasma|blood)"
+    r"(?:,? (?:or )?(?:plasma|blood))*(?: by automated count)?$"
+)
 _COUNTED = ("", "1", "#", "cells", "beats", "breaths", "insp")  # before a slash: a plain count
 _MULTIPLES = {"k": "10^3", "1000": "10^3", "thou": "10^3", "m": "10^6", "mil": "10^6"}
 _NO_UNIT = ("", "-", "n/a", "na", "none", "null", "nan")
@@ -51,6 +56,7 @@ def normalize_unit(unit: str | None) -> str | None:
     text = re.sub(r"[\s\[\]{}()_]", "", text.replace("μ", "u").replace(" per ", "/"))
     if text in _NO_UNIT:
         return None
+    text = re.sub(r"[.·]([a-z]+)-1", r"/\1", text)  # mmol.L-1
     text = re.sub(r"^[x×*]?10(?:\^|\*\*?|e)(\d+)", r"10^\1", text)
     first, *rest = re.sub(r"(?<=m)[\^*]", "", text.lstrip("x×")).split("/")
     rest = [_unit_spellings().get(part, part) for part in rest]
@@ -59,6 +65,11 @@ def normalize_unit(unit: str | None) -> str | None:
     elif rest == ["uL"] and first in _MULTIPLES:
         first = _MULTIPLES[first]
     return "/".join([_unit_spellings().get(first, first), *rest])
+
+
+def is_unit(text: str) -> bool:
+    parts = (normalize_unit(text) or "?").lower().split("/")
+    return all(not part or part in _unit_spellings() or part.startswith("10^") for part in parts)
 
 
 class Terminology:
@@ -93,7 +104,7 @@ class Terminology:
             return found
         if self._table != "labs":
             return None
-        text = _SPECIMEN.sub("", given.casefold().replace("_", " "))
+        text = _SPECIMEN.sub("", _LOINC_TAIL.sub("", given.casefold().replace("_", " ")))
         if found := self._names.get(self._key(text)):
             return found
         # `Alanine aminotransferase (ALT)` is known; `Creatinine (urine)` is another test.

@@ -21,6 +21,7 @@ LONGEST_LINE = 1_000_000
 _DELIMITERS = "\t;|,"  # a header that has one of the earlier ones may have commas in its names
 _BLOCK = 1 << 22
 _SAMPLE = 1 << 16
+_ENCLOSED = re.compile(r'(?:^|(?<=[\t;|,])) ?"(?:[^"]|"")*+"|\([^()\n]{0,40}\)', re.MULTILINE)
 # Lines that hold no data: separators alone, a code fence, a database client's count of rows.
 _FILLER = re.compile(r"[\s,;|\x1a]*|```\w*|\(\d+ rows?(?: affected)?\)\s*")
 
@@ -47,24 +48,26 @@ def _encoding(opener: Opener) -> str:
     return min(matches, key=lambda match: (match.encoding != "utf_8", match.chaos)).encoding
 
 
-def _layout(lines: list[str], origin: str) -> tuple[int, str, list[str]]:
-    """The header's line, the delimiter and the column names."""
-    bare = [
-        re.sub(r'"[^"]*"|\([^)]*\)|\'', lambda match: re.sub(r"[\t;|,\"']", " ", match[0]), line)
-        for line in lines
-    ]
-    header = find_header([re.split(f"[{_DELIMITERS}]", line) for line in bare])
+def _layout(head: str, origin: str) -> tuple[int, int, str, list[str]]:
+    """The header's row and its position in `head`, the delimiter, and the column names."""
+    # Of the same length, but with no delimiter or line break inside a cell, and no quotes.
+    bare = _ENCLOSED.sub(lambda cell: re.sub(r"[\t;|,\n]", " ", cell[0]), head)
+    lines = re.sub("[\"']", " ", bare).split("\n")
+    header = find_header([
+        [cell.strip() for cell in line.split(max(_DELIMITERS, key=line.count))] for line in lines
+    ])  # fmt: skip
+    start = sum(map(len, lines[:header])) + header
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     delimiter = "\t"  # for a single column, whose numbers may have commas
-    if set(bare[header]) & set(_DELIMITERS):
-        delimiter = sniffer.sniff(bare[header], _DELIMITERS).delimiter
-    names, *rows = csv.reader(lines[header:], delimiter=delimiter, skipinitialspace=True)
+    if set(lines[header]) & set(_DELIMITERS):
+        delimiter = sniffer.sniff(lines[header], _DELIMITERS).delimiter
+    names, *rows = csv.reader(io.StringIO(head[start:]), delimiter=delimiter, skipinitialspace=True)
     # Some programs end each data row with a delimiter, but not the header.
     rows = [row for row in rows[:-1] or rows if any(map(str.strip, row))]
     if rows and all(len(row) == len(names) + 1 and not row[-1].strip() for row in rows):
         names.append("")
-    return header, delimiter, column_names(names, origin)
+    return header, start, delimiter, column_names(names, origin)
 
 
 def read_text(opener: Opener, origin: str) -> Iterator[pl.DataFrame]:
@@ -78,16 +81,15 @@ def read_text(opener: Opener, origin: str) -> Iterator[pl.DataFrame]:
                     raise InputError(f"{origin} is empty. A table needs at least its header.")
                 if max(map(len, lines)) == LONGEST_LINE:
                     raise InputError(f"{origin} has a line of over {LONGEST_LINE:,} characters.")
-                lines[0] = lines[0].lstrip("\ufeff")
-                header, delimiter, names = _layout(lines, origin)
-                block = "".join(lines[header:]) + text.readline()
+                head = "".join(lines).lstrip("\ufeff")
+                header, start, delimiter, names = _layout(head, origin)
+                block = head[start:]
+                # A quote opens a cell only if no space comes before it.
+                is_spaced = f"{delimiter} " in block.partition("\n")[0]
                 while block:
-                    # A quote only opens a field if no space comes before it.
-                    copy.write(
-                        block.replace(f'{delimiter} "', f'{delimiter}"').encode()
-                        if f"{delimiter} " in lines[header]
-                        else block.encode()
-                    )
+                    if is_spaced:
+                        block = block.replace(f'{delimiter} "', f'{delimiter}"')
+                    copy.write(block.encode())
                     block = text.read(_BLOCK) + text.readline(LONGEST_LINE)
         except UnicodeError:
             raise InputError(

@@ -72,6 +72,8 @@ def is_textual(dtype: pl.DataType) -> bool:
 
 def as_string(series: pl.Series) -> pl.Series:
     """Any values as text. A whole number loses the `.0` that a column of floats gave it."""
+    if series.dtype == pl.String:
+        return series
     if series.dtype.is_float() or series.dtype.is_decimal():
         return series.cast(pl.String).replace("NaN", None).str.replace(r"\.0+$", "")
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Duration, pl.Binary):
@@ -92,10 +94,10 @@ def is_missing(text: str) -> bool:
 
 def map_text(series: pl.Series, rule: Callable[[str], Any], dtype: Any = pl.String) -> pl.Series:
     """Apply `rule` once to each distinct value, as tidy text; missing markers become null."""
-    positions, values = distinct(series)
+    positions, values = distinct(series) if len(series) > _FEW else (None, series)
     texts = (tidy(text or "") for text in as_string(values).to_list())
-    results = [None if is_missing(text) else rule(text) for text in texts]
-    return pl.Series(series.name, results, dtype).gather(positions)
+    results = pl.Series(series.name, [None if is_missing(x) else rule(x) for x in texts], dtype)
+    return results if positions is None else results.gather(positions)
 
 
 def to_text(series: pl.Series) -> pl.Series:

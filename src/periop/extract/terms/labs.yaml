@@ -30,7 +30,7 @@ egfr:
   convert: {mL/min: 1, mL/s: 60, mL/s/1.73m2: 60}
   range: [1, 250]
   loinc: [77147-7, 98979-8]
-  synonyms: [gfr, estimated gfr, estimated glomerular filtration rate]
+  synonyms: [gfr, egfr mdrd, egfr ckd-epi, estimated gfr, estimated glomerular filtration rate]
 sodium:
   unit: mmol/L
   convert: {mEq/L: 1}

@@ -1,4 +1,5 @@
 # Signals. A range holds for any patient, on bypass too; the artifact rules narrow it by patient.
+# LOINC's codes for blood pressure name no method, so they do not claim an arterial line.
 map:
   label: arterial MAP
   <<: &pressure {unit: mmHg, convert: {kPa: 7.50062}, range: [0, 300]}
@@ -13,27 +14,33 @@ dbp:
   synonyms: [art dbp, art dia, abp dia, abpd, diasabp, ibp dia, diastolic, diastolic bp, diastolic blood pressure, arterial blood pressure diastolic]
 map_cuff:
   label: cuff MAP
+  loinc: [8478-0]
   <<: *pressure
   synonyms: [nibp mbp, nibp map, nibp mean, nibpm, nbp mean, nbpm, nimap, cuff map, non invasive blood pressure mean]
 sbp_cuff:
   label: cuff systolic pressure
+  loinc: [8480-6]
   <<: *pressure
   synonyms: [nibp sbp, nibp sys, nibp systolic, nibps, nbp sys, nbps, nisysabp, cuff sbp, non invasive blood pressure systolic]
 dbp_cuff:
   label: cuff diastolic pressure
+  loinc: [8462-4]
   <<: *pressure
   synonyms: [nibp dbp, nibp dia, nibp diastolic, nibpd, nbp dia, nbpd, nidiasabp, cuff dbp, non invasive blood pressure diastolic]
 heart_rate:
+  loinc: [8867-4]
   unit: /min
   range: [0, 300]
   synonyms: [hr, pulse, pulse rate]
 spo2:
   label: SpO2
+  loinc: [2708-6, 59408-5]
   unit: "%"
   convert: {ratio: 100}
   range: [0, 100]
   synonyms: [o2 sat, oxygen saturation, pulse oximetry, pleth spo2, o2 saturation pulseoxymetry]
 temperature:
+  loinc: [8310-5]
   unit: °C
   convert: {°F: [1/1.8, -32/1.8], K: [1, -273.15]}
   range: [10, 45]
@@ -45,6 +52,7 @@ etco2:
   range: [0, 150]
   synonyms: [end tidal co2, petco2]
 respiratory_rate:
+  loinc: [9279-1]
   unit: /min
   range: [0, 150]
   synonyms: [rr, resp rate]
