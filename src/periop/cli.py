@@ -52,6 +52,34 @@ def demo(output: OutputFolder = Path("periop-demo"), overwrite: Overwrite = Fals
 
 
 @app.command()
+def init(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A file or a folder.")],
+    outcome: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A yes/no column to predict.")
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The study to write.")] = Path(
+        "study.yaml"
+    ),
+    date_order: Annotated[str | None, typer.Option(help="day_first or month_first.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="point or comma.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Paris.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draft a commented study from the data."""
+    reading = {"date_order": date_order, "decimal": decimal, "timezone": timezone}
+    path = periop.init(data, outcome, output, overwrite=overwrite, **reading)
+    print(f"Wrote {path}. Read it through, then run `periop check` or `periop run` on it.")
+
+
+@app.command()
+def check(study: StudyFile) -> None:
+    """Report data quality, event counts and sample size."""
+    result = periop.check(study)
+    print(result)
+    result.raise_problems()
+
+
+@app.command()
 def table(
     study: StudyFile, output: OutputTable, overwrite: Overwrite = False, scheduler: Scheduler = None
 ) -> None:
@@ -101,6 +129,42 @@ def validate(
 ) -> None:
     """Test a frozen model on another hospital or period."""
     print(periop.validate(model, study, output, recalibrate=recalibrate, overwrite=overwrite))
+
+
+@app.command()
+def simulate(
+    cases: Annotated[int, typer.Option(metavar="N", help="How many cases.")],
+    output: OutputFolder,
+    seed: int = 0,
+    population: Annotated[
+        str, typer.Option(help="hospital, adults, gynecology, children or laboratory.")
+    ] = "hospital",
+    drift_from: Annotated[str | None, typer.Option(metavar="DATE", help="Plant a drift.")] = None,
+    unit_change_from: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Plant a change of units.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a synthetic extract with known true risks."""
+    planted = {"drift_from": drift_from, "unit_change_from": unit_change_from}
+    folder = periop.simulate(
+        cases, output, seed=seed, population=population, overwrite=overwrite, **planted
+    )
+    print(f"Wrote a SYNTHETIC extract to {folder}")
+
+
+@app.command()
+def fetch(
+    name: Annotated[str, typer.Argument(help="vitaldb, physionet2012 or mimic-iv-demo.")],
+    output: OutputFolder,
+    recordings: Annotated[int, typer.Option(metavar="N", help="Also N VitalDB recordings.")] = 0,
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="A server with the publisher's folders.")
+    ] = None,
+) -> None:
+    """Download an open data set from its publisher."""
+    elsewhere = {"mirror": mirror} if mirror else {}
+    print(f"Fetched {name} to {periop.fetch(name, output, recordings=recordings, **elsewhere)}")
 
 
 def _interrupt(signal_number: int, frame: object) -> None:

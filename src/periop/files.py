@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -77,14 +78,23 @@ def _staging(target: Path) -> Iterator[Path]:
         yield stage
 
 
-def check_table_name(path: str | Path) -> None:
+@contextmanager
+def table_output(
+    path: str | Path | None, overwrite: bool
+) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Claim a table's file before the work starts, and yield its writer; None writes nothing."""
+    if path is None:
+        yield lambda frame: None
+        return
     if Path(path).suffix.lower() not in _TABLE_SUFFIXES:
         raise InputError(f"{path}: end the output's name with .csv or .parquet.")
+    with whole_file(path, overwrite) as draft:
+        draft.touch(mode=0o600)  # its rows are patients
+        yield partial(write_table, path=draft)
 
 
 def write_table(frame: pl.DataFrame, path: str | Path) -> None:
     """Write Parquet, or CSV in which no text can run as a spreadsheet formula."""
-    check_table_name(path)
     if Path(path).suffix.lower() == ".parquet":
         frame.write_parquet(path)
         return

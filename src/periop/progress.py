@@ -1,6 +1,7 @@
 """Progress bars and notes on standard error; bars show on a terminal only."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from rich.console import Console
@@ -19,3 +20,8 @@ def tracked(items: Iterable[Item], description: str, total: int | None = None) -
 
 def note(message: str) -> None:
     console.print(message)
+
+
+def working(description: str) -> AbstractContextManager[object]:
+    """A spinner, for a step whose length is not known."""
+    return console.status(description) if console.is_terminal else nullcontext()

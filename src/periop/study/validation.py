@@ -58,6 +58,11 @@ class ThresholdRule(Options):
             )
         return {"rule": rule, "target": None if target == {} else target}
 
+    @classmethod
+    def from_name(cls, name: str) -> Self:
+        rule, _, target = name.rpartition("_")
+        return cls(rule=rule, target=float(target)) if rule else cls(rule=name)
+
     @property
     def name(self) -> str:
         return self.rule if self.target is None else f"{self.rule}_{self.target:g}"
@@ -67,6 +72,6 @@ class Explain(Options):
     """SHAP of the saved model always runs; the rest costs time and is asked for."""
 
     rows: Annotated[StrictInt, Field(ge=20, le=100_000)] = 1000
-    permutation: Literal["auroc", "auprc", "brier", "log_loss"] | None = None
+    permutation: Literal["auroc", "auprc", "brier", "log_loss", "f1"] | None = None
     permutation_models: list[str] | None = None
     refit_without_top: Annotated[StrictInt, Field(ge=0, le=100)] = 0

@@ -1,0 +1,159 @@
+"""Build the analysis table: each shard of patients apart, then all in one order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import polars as pl
+
+from periop.analysis.predictors import column_named, predictor_columns
+from periop.analysis.result import Analysis
+from periop.cohort.eligibility import CohortOptions, merge_flows, select
+from periop.errors import InputError
+from periop.extract.reading import Extract, open_extract
+from periop.extract.shards import Shard
+from periop.features.plan import FeaturePlan, make_plan
+from periop.files import cache_folder
+from periop.outcomes.base import Outcome
+from periop.outcomes.registry import label_all
+from periop.parallel import run_jobs
+from periop.scores.base import Comparator
+from periop.study.schema import Study
+
+
+@dataclass(frozen=True)
+class TableJob:
+    """What each shard of patients goes through."""
+
+    plan: FeaturePlan
+    cohort: CohortOptions
+    outcomes: Mapping[str, Outcome]
+    comparators: list[Comparator]
+
+    def __call__(self, shard: Shard) -> Analysis:
+        records, quality = shard.load()
+        rows, flow = select(self.plan.rows(records), self.cohort, timed=self.plan.timed)
+        known = self.plan.known(records, rows)
+        inputs, collected = self.plan.inputs(known), self.plan.collect(known)
+        scores = {each.name: each.score(known, rows) for each in self.comparators}
+        quality.issues.update(known.counts)  # type: ignore[arg-type]
+        labels = label_all(self.outcomes, rows, records)
+        return Analysis(rows, inputs, [], labels, scores, collected, self.plan, flow, quality)
+
+
+def open_study(study: Study) -> Extract:
+    return open_extract(study, cache=cache_folder(study.folder))
+
+
+def prepared(study: Study, extract: Extract) -> Study:
+    """The study with whatever its outcomes and comparators leave to the data settled."""
+    outcomes = {}
+    for name, outcome in study.outcomes.items():
+        try:
+            outcomes[name] = outcome.prepare(extract)
+        except InputError as error:
+            raise InputError(f"outcomes.{name}: {error}") from None
+    comparators = [each.prepare(extract, study.predict_at) for each in study.comparators]
+    return study.model_copy(update={"outcomes": outcomes, "comparators": comparators})
+
+
+def build_analysis(study: Study, scheduler: str | None = None) -> Analysis:
+    extract = open_study(study)
+    return analyze(prepared(study, extract), extract, scheduler=scheduler)
+
+
+def analyze(
+    study: Study, extract: Extract, plan: FeaturePlan | None = None, scheduler: str | None = None
+) -> Analysis:
+    """`study` is already prepared. `plan` is a saved model's, in place of the study's own."""
+    if plan is None:
+        predictors = predictor_columns(
+            study, [] if extract.cases is None else extract.cases.columns
+        )
+        plan = make_plan(
+            extract, study.predict_at, study.lookback, predictors, study.features,
+            study.cohort.lab_days,
+        )  # fmt: skip
+    job = TableJob(plan, study.cohort, study.outcomes, study.comparators)
+    parts = run_jobs(job, extract.shards(), "Building the table", scheduler=scheduler)
+    quality = reduce(add, (part.quality for part in parts), extract.quality)
+    quality.enforce()
+    flow = merge_flows(part.flow for part in parts)
+    if not flow[-1].remaining:
+        steps = "; ".join(f"{step.label}: {step.excluded or step.remaining:,}" for step in flow)
+        raise InputError(f"No case is left to predict for ({steps}). Check `data` and `cohort`.")
+    parts = [part for part in parts if part.rows.height]
+
+    def joined(field: str) -> dict[str, pl.DataFrame]:
+        each = [getattr(part, field) for part in parts]
+        return {name: _stacked([frames[name] for frames in each]) for name in each[0]}
+
+    whole = Analysis(
+        _stacked([part.rows for part in parts]),
+        _stacked([part.inputs for part in parts]),
+        plan.features(),
+        joined("labels"),
+        joined("comparators"),
+        {
+            name: frame.sort("case_id", maintain_order=True)
+            for name, frame in joined("collected").items()
+        },
+        plan,
+        flow,
+        quality,
+    )
+    parts.clear()
+    return _in_fixed_order(whole, extract.numbered)
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    if not frames[0].width:
+        return pl.DataFrame(height=sum(frame.height for frame in frames))
+    return pl.concat(frames, rechunk=False)
+
+
+def _in_fixed_order(analysis: Analysis, numbered: bool) -> Analysis:
+    """An order that no file's order changes: row numbers give way to the rows' contents."""
+    rows = analysis.rows
+    keys = ["case_id"]
+    if numbered:
+        given_patients = not rows["patient_id"].equals(rows["case_id"])
+        keys = rows.drop("case_id" if given_patients else ["case_id", "patient_id"]).columns
+    elif rows["case_id"].is_sorted():
+        return analysis
+    order = rows.select(pl.arg_sort_by(rows[key] for key in keys)).to_series()
+    return replace(
+        analysis,
+        rows=rows[order],
+        inputs=analysis.inputs[order] if analysis.inputs.width else analysis.inputs,
+        labels={name: frame[order] for name, frame in analysis.labels.items()},
+        comparators={name: frame[order] for name, frame in analysis.comparators.items()},
+    )
+
+
+def public_table(study: Study, analysis: Analysis) -> pl.DataFrame:
+    """Keys, outcomes, predictors (as the study spells them) and features."""
+    columns = analysis.rows[:, ["case_id", "patient_id", "predicted_at"]].get_columns()
+    for name, frame in analysis.labels.items():
+        columns.append(frame["label"].alias(name))
+        if "stage" in frame.columns:
+            columns.append(frame["stage"].alias(f"{name}_stage"))
+    spelled = {column_named(name, study, analysis.rows.columns): name for name in study.predictors}
+    columns += [each.alias(spelled.get(each.name, each.name)) for each in analysis.inputs]
+    taken: set[str] = set()
+    for column in columns:
+        if column.name in taken:
+            raise InputError(
+                f"The table would have two columns named '{column.name}'. "
+                "Rename the outcome, or remove the predictor."
+            )
+        taken.add(column.name)
+    return pl.DataFrame(columns)
+
+
+def in_file_order(frame: pl.DataFrame, extract: Extract) -> pl.DataFrame:
+    """Rows that are known by their row number go back to that order."""
+    if not extract.numbered:
+        return frame
+    return frame.sort(pl.col("case_id").str.len_bytes(), "case_id", maintain_order=True)

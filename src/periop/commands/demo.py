@@ -1,0 +1,23 @@
+"""`periop demo`: a whole study on a simulated hospital."""
+
+import shutil
+from importlib.resources import files
+from pathlib import Path
+
+from periop.commands.run import run_into
+from periop.commands.run_folder import Run
+from periop.commands.simulate import simulate
+from periop.files import whole_folder
+from periop.study.loading import load_study
+
+CASES = 3000
+
+
+def demo(output: str | Path = "periop-demo", *, overwrite: bool = False) -> Run:
+    """Write a synthetic `extract/`, its `study.yaml`, and the results of running it."""
+    with whole_folder(output, overwrite) as folder:
+        simulate(CASES, folder / "extract")
+        (folder / "study.yaml").write_bytes((files("periop.simulator") / "demo.yaml").read_bytes())
+        result = run_into(load_study(folder / "study.yaml"), folder)
+        shutil.rmtree(folder / ".periop-cache")
+    return result.moved_to(output)

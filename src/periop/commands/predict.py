@@ -1,0 +1,90 @@
+"""`periop predict`: risks for new cases."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from periop.analysis.building import in_file_order
+from periop.cohort.eligibility import CohortOptions, FlowStep, merge_flows, select
+from periop.deployment.model import Model
+from periop.deployment.new_data import open_for_model
+from periop.deployment.storage import load_model
+from periop.extract.quality import Quality
+from periop.extract.shards import Shard
+from periop.files import table_output
+from periop.parallel import run_jobs
+from periop.progress import note
+from periop.study.loading import is_study, load_study
+
+
+@dataclass(frozen=True)
+class _ScoringJob:
+    model: Model
+    cohort: CohortOptions
+    explain: bool
+
+    def __call__(self, shard: Shard) -> tuple[pl.DataFrame, list[FlowStep], Quality]:
+        plan = self.model.manifest.plan
+        records, quality = shard.load()
+        rows, flow = select(plan.rows(records), self.cohort, timed=plan.timed)
+        return self.model.score(rows, self.model.inputs(records, rows), self.explain), flow, quality
+
+
+def predict(
+    model: str | Path | Model,
+    data: Any,
+    output: str | Path | None = None,
+    *,
+    explain: bool = False,
+    overwrite: bool = False,
+    scheduler: str | None = None,
+) -> pl.DataFrame:
+    """One row per case and outcome: case_id, patient_id, outcome, risk, flagged and warnings.
+
+    `data` is a file, a folder, a frame, frames by table, or a study, whose source, derived columns
+    and cohort then apply. `explain` adds each risk's range and main factors.
+    """
+    loaded = load_model(model)
+    study = load_study(data if is_study(data) else {"data": data}, needs_outcomes=False)
+    with table_output(output, overwrite) as write:
+        extract = open_for_model(loaded, study)
+        job = _ScoringJob(loaded, study.cohort, explain)
+        parts = run_jobs(job, extract.shards(), "Scoring", scheduler=scheduler)
+        frames, flows, qualities = zip(*parts, strict=True)
+        quality = reduce(add, qualities, extract.quality)
+        quality.enforce()
+        risks = in_file_order(pl.concat(frames).sort("case_id", maintain_order=True), extract)
+        if explain:
+            risks = risks.with_columns(_factors_in_words())
+        if loaded.manifest.synthetic:
+            risks = risks.with_columns(synthetic_model=True)
+        write(risks)
+    _say_what_to_know(loaded, risks, merge_flows(flows), quality)
+    return risks
+
+
+def _factors_in_words() -> pl.Expr:
+    factor = pl.element().struct
+    effect = pl.when(factor["log_odds"] > 0).then(pl.lit("raises")).otherwise(pl.lit("lowers"))
+    odds = factor["log_odds"].exp().round_sig_figs(3)
+    words = pl.format("{} ({} risk, odds x {})", factor["text"], effect, odds)
+    return pl.col("factors").list.eval(words).list.join("; ")
+
+
+def _say_what_to_know(
+    model: Model, risks: pl.DataFrame, flow: list[FlowStep], quality: Quality
+) -> None:
+    if model.manifest.synthetic:
+        note("This model learned from SYNTHETIC data: its risks say nothing about patients.")
+    for step in flow:
+        if step.excluded:
+            note(f"Not scored: {step.excluded:,} ({step.label}).")
+    for table, column, issue, action, rows in quality.frame().iter_rows():
+        if action != "kept":
+            note(f"{table}.{column}: {rows:,} {action} ({issue}).")
+    if warned := risks.drop_nulls("warnings")["case_id"].n_unique():
+        note(f"{warned:,} cases have inputs unlike those in training: see the column `warnings`.")

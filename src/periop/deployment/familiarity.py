@@ -1,0 +1,91 @@
+"""Warnings for inputs that the training rows give no grounds to score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from periop.deployment.profile import MOST_LEVELS, Summary, as_numbers
+from periop.features.base import Feature
+
+WATCHED_FEATURES = 30  # besides the predictors; among hundreds, some value is always a record
+RARELY_MISSING = 0.02
+UNLIKE_TRAINING = "This combination of values is unlike any patient in training"
+
+_SHRINKAGE = 0.1
+_FAR_QUANTILE = 0.999
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """`watched` are checked one by one, and `numeric` together by their Mahalanobis distance."""
+
+    watched: list[str]
+    numeric: list[str]
+    precision: list[list[float]]
+    farthest: float
+
+    @classmethod
+    def of(
+        cls,
+        inputs: pl.DataFrame,
+        profile: Mapping[str, Summary],
+        ranked: list[str],
+        predictors: list[str],
+    ) -> Self:
+        """`ranked` are the features that the model uses, most important first."""
+        top = ranked[:WATCHED_FEATURES]
+        numeric = [name for name in top if profile[name].sd]
+        scores = _z_scores(inputs, numeric, profile)
+        covariance = np.einsum("ri,rj->ij", scores, scores) / len(scores)
+        shrunk = (1 - _SHRINKAGE) * covariance + _SHRINKAGE * np.eye(len(numeric))
+        precision = np.linalg.inv(shrunk).round(6)
+        farthest = np.quantile(_distances(scores, precision), _FAR_QUANTILE)
+        watched = list(dict.fromkeys(predictors + top))
+        return cls(watched, numeric, precision.tolist(), float(f"{1.01 * farthest:.4g}"))
+
+    def warnings(
+        self, inputs: pl.DataFrame, profile: Mapping[str, Summary], features: Mapping[str, Feature]
+    ) -> list[list[str]]:
+        """For each row."""
+        found: list[list[str]] = [[] for _ in range(inputs.height)]
+        for name in self.watched:
+            column, summary = inputs[name], profile[name]
+            for rows, remark in _oddities(column, summary):
+                for row, value in zip(rows, column[rows] if len(rows) else (), strict=True):
+                    found[row].append(f"{features[name].phrase(value)} ({remark})")
+        if self.numeric:
+            scores = _z_scores(inputs, self.numeric, profile)
+            for row in np.flatnonzero(_distances(scores, np.array(self.precision)) > self.farthest):
+                found[row].append(UNLIKE_TRAINING)
+        return found
+
+
+def _oddities(column: pl.Series, summary: Summary) -> list[tuple[np.ndarray, str]]:
+    found = []
+    if column.has_nulls() and summary.missing < RARELY_MISSING:
+        found.append((column.is_null().arg_true().to_numpy(), "rarely missing in training"))
+    if summary.levels is not None and len(summary.levels) < MOST_LEVELS:
+        known = {level.lower() for level in summary.levels}
+        values = column.unique() if len(column) > 1 else column
+        if new := [each for each in values if each is not None and str(each).lower() not in known]:
+            rows = column.is_in(new).arg_true().to_numpy()
+            found.append((rows, "a level that was unseen or rare in training"))
+    elif summary.low is not None and summary.high is not None:
+        numbers, slack = as_numbers(column), 1e-6 * (summary.high - summary.low)
+        rows = np.flatnonzero((numbers < summary.low - slack) | (numbers > summary.high + slack))
+        found.append((rows, f"outside the training range, {summary.low:g} to {summary.high:g}"))
+    return found
+
+
+def _z_scores(inputs: pl.DataFrame, names: list[str], profile: Mapping[str, Summary]) -> np.ndarray:
+    scores = np.empty((inputs.height, len(names)), order="F")
+    for place, name in enumerate(names):
+        scores[:, place] = (as_numbers(inputs[name]) - profile[name].mean) / profile[name].sd
+    return np.where(np.isfinite(scores), scores, 0)
+
+
+def _distances(scores: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    return ((scores @ precision) * scores).sum(axis=1)

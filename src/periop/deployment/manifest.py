@@ -1,0 +1,41 @@
+"""What a saved model says of itself. It holds no SQL, no path and no patient's data."""
+
+from datetime import date
+from typing import Any
+
+from periop.deployment.familiarity import Familiarity
+from periop.deployment.profile import Summary
+from periop.features.plan import FeaturePlan
+from periop.options import Options
+
+
+class OutcomeCard(Options):
+    """`thresholds` are risks by rule; the first one that was met flags a prediction."""
+
+    definition: str
+    prevalence: float
+    thresholds: dict[str, float | None]
+    risks: Summary  # of held-out rows
+    performance: dict[str, float | None]  # on held-out rows, by metric
+
+    @property
+    def threshold(self) -> float | None:
+        return next((value for value in self.thresholds.values() if value is not None), None)
+
+
+class Manifest(Options):
+    name: str
+    model: str
+    description: str
+    periop_version: str
+    synthetic: bool
+    rows: int
+    period: tuple[date, date] | None  # the first days of the first and last months of development
+    outcomes: dict[str, OutcomeCard]
+    reading: dict[str, Any]
+    plan: FeaturePlan
+    steps: dict[str, dict[str, Any]]
+    profile: dict[str, Summary]  # by feature, most important first
+    names: dict[str, dict[str, float]]  # by table: how common each name was, the commonest being 1
+    familiarity: Familiarity
+    recalibrated_from: str | None = None  # the version of the model that this one updates

@@ -1,0 +1,58 @@
+"""Open data for a saved model, reading it as the model's own data was read."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from periop.analysis.building import analyze, prepared
+from periop.analysis.result import Analysis
+from periop.deployment.model import Model
+from periop.errors import InputError
+from periop.extract.columns import find_column
+from periop.extract.reading import Extract, open_extract
+from periop.extract.records import TABLES
+from periop.files import cache_folder
+from periop.study.schema import Study
+from periop.study.validation import ThresholdRule
+
+
+def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Extract:
+    """The model's tables and `tables`. What the study says about reading comes first."""
+    plan, own = model.manifest.plan, model.reading
+    if "predict_at" in study.model_fields_set and study.predict_at != plan.moment:
+        raise InputError(
+            f"The model predicts at '{plan.moment}', and the study at '{study.predict_at}'. "
+            "Remove `predict_at` from the study."
+        )
+    inherited = {key: getattr(own, key) for key in own.model_fields_set - study.model_fields_set}
+    reading = study.model_copy(update=inherited | {"types": study.types | own.types})
+    wanted = {*plan.tables, *tables}
+    extract = open_extract(reading, tables=wanted, cache=cache_folder(study.folder), new_data=True)
+    model.check_tables(extract.tables)
+    if extract.cases is not None and plan.moment.anchor != "lab_day":
+        for name in plan.predictors:
+            if find_column(name, extract.cases.columns) is None:
+                raise InputError(
+                    f"cases has no column '{name}', which the model needs. Add it; or, if the "
+                    "model's study derived or renamed it, give a study that does so as the data."
+                )
+    return extract
+
+
+def analyze_for_model(model: Model, study: Study) -> tuple[Study, Extract, Analysis]:
+    """The model's features beside the study's labels, for the outcomes that both have."""
+    manifest = model.manifest
+    if not (shared := [name for name in study.outcomes if name in manifest.outcomes]):
+        raise InputError(
+            f"The model predicts {', '.join(manifest.outcomes)}, and the study defines "
+            f"{', '.join(study.outcomes)}. Give the study's outcomes the model's names."
+        )
+    extract = open_for_model(model, study, TABLES)
+    thresholds = [ThresholdRule.from_name(rule) for rule in manifest.outcomes[shared[0]].thresholds]
+    study = study.model_copy(update={"predict_at": manifest.plan.moment, "thresholds": thresholds})
+    study = prepared(study, extract)
+    analysis = analyze(study, extract, manifest.plan)
+    return (
+        study.model_copy(update={"outcomes": {name: study.outcomes[name] for name in shared}}),
+        extract,
+        replace(analysis, labels={name: analysis.labels[name] for name in shared}),
+    )

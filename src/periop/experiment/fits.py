@@ -1,0 +1,146 @@
+"""One model fitted on one split: the unit of work that is spread over cores, and resumed."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+from scipy.special import expit
+
+from periop.errors import InputError
+from periop.exhibits import Exhibit
+from periop.experiment import explaining, held_out
+from periop.experiment.design import Design, Part
+from periop.models.entry import ModelEntry
+from periop.models.fitted import FittedModel
+from periop.parallel import finished_jobs, threads
+from periop.progress import note
+from periop.stash import read_frames, stash_key, stashing, write_frames
+
+_LONG_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class FitJob:
+    part: Part
+    entry: ModelEntry
+    leads: bool = False  # the study's first model, which is explained and saved
+    final: bool = False  # fitted on all development rows
+    share: float = 0.0  # this split's part of the rows to explain and to permute
+
+    @property
+    def key(self) -> str:
+        split = self.part.split
+        rows = [stash_key(each.tobytes().hex()) for each in (split.train, split.test)]
+        place = (split.fold, split.repeat, split.labels_until, self.leads, self.final, self.share)
+        return stash_key(rows, place, self.entry.model_dump(mode="json"))
+
+
+@dataclass
+class Fit:
+    """`frames`: predictions, thresholds, importance, added_value and `shap/<outcome>`."""
+
+    frames: dict[str, pl.DataFrame]
+    exhibits: list[Exhibit] = field(default_factory=list)
+    model: FittedModel | None = None
+
+    def save(self, folder: Path) -> None:
+        tables = {f"exhibit/{number}": each.table for number, each in enumerate(self.exhibits)}
+        notes = [vars(each) | {"table": None} for each in self.exhibits]
+        write_frames(folder, self.frames | tables, notes)
+        if self.model:
+            self.model.save(folder / "model")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        frames, notes = read_frames(folder)
+        exhibits = [
+            Exhibit(**each | {"table": frames.pop(f"exhibit/{number}")})
+            for number, each in enumerate(notes)
+        ]
+        saved = folder / "model"
+        return cls(frames, exhibits, FittedModel.load(saved) if saved.exists() else None)
+
+
+def fit_one(design: Design, job: FitJob) -> Fit:
+    part, entry, split = job.part, job.entry, job.part.split
+    labels = design.training_labels(split)
+    try:
+        training = design.inputs(part, split.train)
+        model = entry.fit(training, labels, design.patients[split.train], design.seed)
+    except InputError as error:
+        raise InputError(f"Fitting {entry.name} ({split.name}): {error}") from None
+    found: dict[str, list[pl.DataFrame]] = {"predictions": [], "thresholds": [], "added_value": []}
+    for outcome, logits in model.logits(design.inputs(part, split.test)).items():
+        label, inner = held_out.numbers(labels[outcome]), model.inner_logits[outcome]
+        risk, chosen = expit(logits), held_out.chosen_thresholds(design, label, expit(inner))
+        found["thresholds"].append(held_out.threshold_frame(outcome, entry.name, chosen))
+        found["predictions"].append(
+            held_out.prediction_frame(design, split, outcome, entry.name, risk, chosen)
+        )
+        if job.leads and job.share:
+            found["added_value"] += held_out.added_value_frames(
+                design, split, outcome, label, inner, risk
+            )
+            found[f"shap/{outcome}"] = [
+                explaining.shap_frame(design, part, model, outcome, job.share)
+            ]
+    if job.share:
+        found["importance"] = [explaining.gain_frame(model, entry.name)]
+        named = design.explain.permutation_models
+        if entry.name in named if named else job.leads and design.explain.permutation:
+            found["importance"].append(
+                explaining.permutation_frame(design, part, model, entry.name)
+            )
+    frames = {name: pl.concat(each) for name, each in found.items() if each}
+    if not job.final:
+        return Fit(frames)
+    return Fit(frames, _exhibits(model, entry.name), model if job.leads else None)
+
+
+def _exhibits(model: FittedModel, name: str) -> list[Exhibit]:
+    return [
+        replace(
+            each, name=f"{outcome}_{name}_{each.name}", title=f"{each.title} ({outcome}, {name})"
+        )
+        for outcome in model.outcomes
+        for each in model.exhibits(outcome)
+    ]
+
+
+def fit_all(
+    design: Design, jobs: list[FitJob], stash: Path | None, scheduler: str | None
+) -> list[Fit]:
+    """Each job's fit. Those finished are kept in `stash`, where a later run finds them."""
+    folders = {n: stash / job.key for n, job in enumerate(jobs)} if stash else {}
+    fits = {number: Fit.load(folder) for number, folder in folders.items() if folder.is_dir()}
+    if fits:
+        note(f"Resuming: {len(fits)} of {len(jobs)} fits were finished by an earlier run.")
+    # Locally one model goes at a time: a quick fit beside a slow one would leave its core idle.
+    batches: dict[str, list[int]] = {}
+    for number, job in enumerate(jobs):
+        if number not in fits:
+            batches.setdefault("models" if scheduler else job.entry.name, []).append(number)
+    if not scheduler:
+        _say_how_long(design, [jobs[number] for batch in batches.values() for number in batch])
+    for name, batch in batches.items():
+        waiting = [jobs[number] for number in batch]
+        work = partial(fit_one, design)
+        for place, fit in finished_jobs(work, waiting, f"Fitting {name}", scheduler=scheduler):
+            fits[batch[place]] = fit
+            if stash:
+                with stashing(folders[batch[place]]) as draft:
+                    fit.save(draft)
+    return [fits[number] for number in range(len(jobs))]
+
+
+def _say_how_long(design: Design, jobs: list[FitJob]) -> None:
+    seconds = sum(
+        job.entry.estimate_seconds(len(job.part.split.train), len(design.features(job.part)))
+        * (1 if job.entry.joint else design.labels.width)
+        for job in jobs
+    ) / threads()  # fmt: skip
+    if seconds >= _LONG_SECONDS:
+        length = f"{seconds / 3600:.1f} hours" if seconds > 7200 else f"{seconds / 60:.0f} min"
+        note(f"{len(jobs)} fits will take roughly {length} here. A stopped run resumes when rerun.")

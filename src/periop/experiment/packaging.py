@@ -1,0 +1,106 @@
+"""Turn a run's final fit into a deployable model."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+import periop
+from periop.deployment.familiarity import Familiarity
+from periop.deployment.manifest import Manifest, OutcomeCard
+from periop.deployment.model import Model
+from periop.deployment.profile import Summary
+from periop.evaluation.evidence import Evidence
+from periop.exhibits import SMALLEST_SHOWN_COUNT
+from periop.experiment.development import Development
+from periop.experiment.explaining import sampled
+from periop.experiment.splits import patient_codes
+from periop.extract.cases import column_types
+from periop.extract.reading import Extract
+from periop.outcomes.base import Outcome
+from periop.outcomes.column import ConditionOutcome
+
+_HEADLINES = ("auroc", "auprc", "brier", "log_loss", "calibration_slope", "oe_ratio")
+_MOST_PROFILED_ROWS = 200_000
+
+
+def package(development: Development, metrics: pl.DataFrame, extract: Extract) -> Model:
+    evidence, design, part = development.evidence, development.design, development.part
+    study, analysis, name = evidence.study, evidence.analysis, evidence.models[0]
+    rows = sampled(part.split.train, _MOST_PROFILED_ROWS, study.seed)
+    inputs, patients = design.inputs(part, rows), design.patients[rows]
+    ranked = _ranked(evidence, development.model.columns)
+    profile = {each: Summary.of(inputs[each], patients) for each in ranked}
+    predictors = [each for each in analysis.plan.predictors if each in profile]
+    reading = study.portable()
+    reading["types"] = column_types(inputs[:, list(analysis.plan.predictors)])
+    labels = design.training_labels(part.split)
+    manifest = Manifest(
+        name=study.title,
+        model=name,
+        description=evidence.methods[name],
+        periop_version=periop.__version__,
+        synthetic=evidence.synthetic,
+        rows=len(part.split.train),
+        period=months_of(analysis.rows["predicted_at"][part.split.train]),
+        outcomes={
+            outcome: outcome_card(evidence, metrics, outcome, name, labels[outcome])
+            for outcome in study.outcomes
+        },
+        reading=reading,
+        plan=analysis.plan,
+        steps=dict(part.states),
+        profile=profile,
+        names={
+            table: _name_shares(extract, table)
+            for table in sorted(analysis.plan.tables & {"labs", "vitals", "drugs"})
+        },
+        familiarity=Familiarity.of(inputs, profile, ranked, predictors),
+    )
+    return Model(manifest, development.model)
+
+
+def outcome_card(
+    evidence: Evidence, metrics: pl.DataFrame, outcome: str, model: str, labels: pl.Series
+) -> OutcomeCard:
+    held_out = evidence.predictions.filter(outcome=outcome, model=model, repeat=0)
+    thresholds = evidence.thresholds.filter(outcome=outcome, model=model)
+    headlines = metrics.filter(pl.col("metric").is_in(_HEADLINES), outcome=outcome, model=model)
+    return OutcomeCard(
+        definition=definition_without_sql(evidence.study.outcomes[outcome]),
+        prevalence=round(labels.sum() / labels.count(), 6),
+        thresholds=dict(thresholds.select("rule", "threshold").iter_rows()),
+        risks=Summary.of(held_out["risk"], patient_codes(held_out)),
+        performance=dict(headlines.select("metric", pl.col("value").fill_nan(None)).iter_rows()),
+    )
+
+
+def definition_without_sql(outcome: Outcome) -> str:
+    if isinstance(outcome, ConditionOutcome):
+        return f"A condition on {', '.join(sorted(outcome.columns()))}, stated in the study."
+    return outcome.definition()
+
+
+def months_of(moments: pl.Series) -> tuple[date, date] | None:
+    months = moments.drop_nulls().dt.date().dt.month_start().sort()
+    return (months[0], months[-1]) if len(months) else None
+
+
+def _ranked(evidence: Evidence, columns: list[str]) -> list[str]:
+    """By the largest share of any outcome's mean absolute SHAP value."""
+    weight = dict.fromkeys(columns, 0.0)
+    for explanation in evidence.explanations.values():
+        shares = explanation.importance / max(explanation.importance.sum(), np.finfo(float).tiny)
+        for feature, share in zip(explanation.features, shares, strict=True):
+            weight[feature.name] = max(weight.get(feature.name, 0.0), share)
+    return sorted(columns, key=lambda name: -weight[name])
+
+
+def _name_shares(extract: Extract, table: str) -> dict[str, float]:
+    counts = extract.names(table)
+    most = max(counts.values(), default=1)
+    return {
+        name: round(count / most, 4)
+        for name, count in sorted(counts.items())
+        if count >= SMALLEST_SHOWN_COUNT
+    }

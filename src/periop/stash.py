@@ -1,0 +1,57 @@
+"""Finished work kept in a study's cache, as Parquet and JSON: a cache can run no code."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+
+@cache
+def _code_state() -> str:
+    package = Path(__file__).parent
+    files = sorted(p for p in package.rglob("*.*") if "__pycache__" not in p.parts)
+    libraries = [version(name) for name in ("polars", "duckdb", "lightgbm", "scikit-learn")]
+    return repr([(path.name, path.stat().st_mtime_ns) for path in files] + libraries)
+
+
+def stash_key(*inputs: Any) -> str:
+    """Changes with the inputs and with periop itself."""
+    return hashlib.sha256(json.dumps([_code_state(), inputs], default=str).encode()).hexdigest()[
+        :24
+    ]
+
+
+@contextmanager
+def stashing(folder: Path) -> Iterator[Path]:
+    """Yield a private draft that becomes `folder`, unless another job got there first."""
+    folder.parent.mkdir(mode=0o700, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(suffix=".partial", dir=folder.parent))
+    try:
+        yield draft
+        with suppress(OSError):
+            draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_frames(folder: Path, frames: Mapping[str, pl.DataFrame], notes: Any) -> None:
+    for number, frame in enumerate(frames.values()):
+        frame.write_parquet(folder / f"{number}.parquet", compression="lz4", statistics=False)
+    (folder / "index.json").write_text(json.dumps({"frames": list(frames), "notes": notes}))
+
+
+def read_frames(folder: Path) -> tuple[dict[str, pl.DataFrame], Any]:
+    index = json.loads((folder / "index.json").read_text())
+    frames = {
+        name: pl.read_parquet(folder / f"{number}.parquet", glob=False)
+        for number, name in enumerate(index["frames"])
+    }
+    return frames, index["notes"]

@@ -1,0 +1,117 @@
+"""Everything that a study can say."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PrivateAttr,
+    StrictInt,
+    ValidationInfo,
+    model_validator,
+)
+
+from periop.cohort.cut import Lookback
+from periop.cohort.eligibility import CohortOptions
+from periop.cohort.moments import Moment
+from periop.errors import suggestion
+from periop.extract.options import ReadingOptions
+from periop.features.base import Block, Step
+from periop.features.registry import dump_feature, parse_feature
+from periop.models.entry import ModelEntry, parse_model
+from periop.options import study_folder
+from periop.outcomes.base import AS_LIST, Outcome
+from periop.outcomes.registry import parse_outcomes
+from periop.scores.base import Comparator
+from periop.scores.registry import parse_comparator
+from periop.study.validation import Explain, ThresholdRule, Validation
+
+
+def _parsed_by(parse: Callable[[Any, Path | None], Any]) -> PlainValidator:
+    def validate(given: Any, info: ValidationInfo) -> Any:
+        return parse(given, study_folder(info))
+
+    return PlainValidator(validate)
+
+
+def _dump_outcomes(outcomes: dict[str, Outcome]) -> dict[str, Any]:
+    return {name: outcome.model_dump(mode="json") for name, outcome in outcomes.items()}
+
+
+def _number_as_name(given: Any) -> Any:
+    return str(given) if type(given) is int else given
+
+
+Columns = Annotated[list[Annotated[str, BeforeValidator(_number_as_name)]], AS_LIST]
+Outcomes = Annotated[
+    dict[str, Outcome], _parsed_by(parse_outcomes), PlainSerializer(_dump_outcomes)
+]
+FeatureEntry = Annotated[Block | Step, _parsed_by(parse_feature), PlainSerializer(dump_feature)]
+ComparatorEntry = Annotated[
+    Comparator, _parsed_by(parse_comparator), PlainSerializer(lambda each: each.entry())
+]
+Models = Annotated[list[Annotated[ModelEntry, _parsed_by(parse_model)]], AS_LIST]
+
+
+class Study(ReadingOptions):
+    """The keys about reading data are in `ReadingOptions`."""
+
+    recipe: str | None = None
+    predict_at: Moment = Moment()
+    lookback: Lookback = Lookback()
+    cohort: CohortOptions = CohortOptions()
+    outcomes: Outcomes = Field(default_factory=dict)
+    predictors: Columns = Field(default_factory=list)
+    trusted: Columns = Field(default_factory=list)
+    features: Annotated[list[FeatureEntry], AS_LIST] | None = None
+    models: Models = Field(default=["default", "logistic"], validate_default=True, min_length=1)
+    comparators: Annotated[list[ComparatorEntry], AS_LIST] = Field(default_factory=list)
+    validation: Validation = Validation()
+    also_validate: Annotated[list[Validation], AS_LIST] = Field(default_factory=list)
+    thresholds: Annotated[list[ThresholdRule], AS_LIST] = Field(
+        default=["youden", "f1"], validate_default=True, min_length=1
+    )
+    explain: Explain = Explain()
+    subgroups: Columns = Field(default_factory=list)
+    seed: Annotated[StrictInt, Field(ge=0, lt=2**31 - 1000)] = 0
+
+    _path: Path | None = PrivateAttr(None)
+    _text: str = PrivateAttr("")
+
+    @property
+    def folder(self) -> Path | None:
+        """Where its file lies; None for a study given in Python."""
+        return self._path and self._path.parent
+
+    @property
+    def title(self) -> str:
+        return self._path.stem if self._path else "study"
+
+    @property
+    def text(self) -> str:
+        """As it was written."""
+        return self._text
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        models = [model.name for model in self.models]
+        lists = {
+            "models and comparators": models + [each.name for each in self.comparators],
+            "features": [each.name for each in self.features or [] if isinstance(each, Step)],
+            "thresholds": [rule.name for rule in self.thresholds],
+        }
+        for key, names in lists.items():
+            if twice := next((name for name in names if names.count(name) > 1), None):
+                mend = (
+                    " Give a model a `name`, or a comparator a `label`." if "models" in key else ""
+                )
+                raise ValueError(f"{key}: '{twice}' is there twice.{mend}")
+        for name in self.explain.permutation_models or []:
+            if name not in models:
+                hint = suggestion(name, models)
+                raise ValueError(f"explain.permutation_models: no model '{name}'. {hint}")
+        return self
