@@ -1,159 +1,136 @@
-"""A smooth curve for each predictor, added up: ridge logistic regression on binned values."""
+"""A smooth curve for each predictor, added up: logistic regression with an adaptive ridge."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
-from scipy import sparse
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
-from periop.models.default.bins import MISSING
+from periop.models.default.basis import Basis
 from periop.models.default.training import BAGS, Training
 
-_STEPS = 24
-_KNOTS = np.linspace(-2, 2, 6)
-_MOST_ITERATIONS = 40
-# Prior variances, beside 1 for a straight line in the normal score.
-PRIOR = {"raw": 1.0, "bend": 0.5, "missing": 1.0, "level": 2.0}
+_LOGIT_VARIANCES = 0.25 * 3.0 ** np.arange(8)
+_MOST_REWEIGHTINGS = 6
+_MOST_ITERATIONS = 10
+_WORTHWHILE = 1 - 3e-4
 
 
-class Additive(NamedTuple):
-    """curves (bags, predictors, 256) gives each code's part of the logit, beside `intercepts`."""
+@dataclass(frozen=True)
+class Curves:
+    """In bag `b`, predictor `j`'s code `c` adds `heights[b, starts[j] + steps[j, c]]`."""
 
-    curves: np.ndarray
-    intercepts: np.ndarray
+    steps: np.ndarray
+    starts: np.ndarray
+    heights: np.ndarray
+
+    def centered(self, slope: float, background: np.ndarray) -> tuple[Self, np.ndarray]:
+        """The curves times `slope` less their means over the background codes; the means' sums."""
+        shares = np.array([np.bincount(column, minlength=256) for column in background])
+        means = (self._by_code * shares[: len(self.steps)]).sum(axis=2) / background.shape[1]
+        sizes = np.diff(np.r_[self.starts, self.heights.shape[1]]).astype(np.int64)
+        heights = slope * (self.heights - np.repeat(means, sizes, axis=1))
+        return type(self)(self.steps, self.starts, heights), slope * means.sum(axis=1)
+
+    def logits(self, codes: np.ndarray) -> np.ndarray:
+        """Each bag's sum of curves: (bags, rows)."""
+        return _summed(self._by_code, codes)
+
+    def contributions(self, codes: np.ndarray) -> np.ndarray:
+        """Each curve, summed over the bags: (predictors, rows)."""
+        return np.take_along_axis(self._over_bags, codes[: len(self.steps)], axis=1)
+
+    @cached_property
+    def _by_code(self) -> np.ndarray:
+        return np.ascontiguousarray(self.heights[:, self.starts[:, None] + self.steps])
+
+    @cached_property
+    def _over_bags(self) -> np.ndarray:
+        return self._by_code.sum(axis=0)
+
+
+class _Fit(NamedTuple):
+    loss: float
+    ridges: np.ndarray
+    coefficients: np.ndarray
     logits: np.ndarray
 
 
-def fit_additive(training: Training, matrix: np.ndarray, is_text: np.ndarray) -> Additive:
-    """Loosen the ridge step by step for as long as the bags' held-out loss falls."""
-    codes = training.codes[: len(is_text)]
-    slots, basis, spread = _design(codes, matrix, is_text)
-    starts = slots.min(axis=1)
-    steps = np.take_along_axis((slots - starts[:, None]).astype(np.uint8), codes, axis=1)
-    design = _Design(np.ascontiguousarray(steps.T), starts.astype(np.uint32), basis, spread)
-    coefficients = np.zeros((BAGS, basis.shape[1]))
-    logits = np.full((BAGS, codes.shape[1]), training.base_logit)
+def fit_additive(
+    training: Training, matrix: np.ndarray, is_text: np.ndarray
+) -> tuple[Curves, np.ndarray]:
+    """The curves, which add to the base logit, and the training rows' logits (bags, rows).
 
-    def refit(bag: int) -> None:
-        weights = training.bag_weights(bag)
-        _descend(design, training.labels, weights, ridge, coefficients[bag], logits[bag])
-
-    best = training.loss(logits[0]), coefficients.copy(), logits.copy()
-    for logit_variance in 0.25 * 3.0 ** np.arange(8):
-        ridge = max(spread[1:].sum(), 1.0) / logit_variance
-        training.each_bag(refit)
-        loss = training.loss(training.held_out(logits))
-        if loss > best[0] * (1 - 3e-4):
-            break
-        best = loss, coefficients.copy(), logits.copy()
-    _, coefficients, logits = best
-    return Additive(
-        (basis @ coefficients.T).T[:, slots], np.full(BAGS, training.base_logit), logits
-    )
-
-
-class _Design:
-    """The design matrix, as a look-up of each row's steps in a small basis."""
-
-    def __init__(
-        self, steps: np.ndarray, starts: np.ndarray, basis: sparse.csr_array, spread: np.ndarray
-    ) -> None:
-        self.steps, self.starts, self.basis, self.spread = steps, starts, basis, spread
-        self.transposed = basis.T.tocsr()
-
-    def times(self, coefficients: np.ndarray) -> np.ndarray:
-        return _looked_up(self.steps, self.starts, self.basis @ coefficients)
-
-    def transposed_times(self, residuals: np.ndarray) -> np.ndarray:
-        return self.transposed @ _tallied(self.steps, self.starts, residuals, self.basis.shape[0])
-
-
-def _design(
-    codes: np.ndarray, matrix: np.ndarray, is_text: np.ndarray
-) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
-    """Each code's row of the basis (predictors, 256), the basis, and its terms' mean squares.
-
-    The first term is the intercept.
+    While the held-out loss falls, the ridge is first loosened for all predictors alike, and then
+    shifted from those that matter onto those that do not.
     """
-    slots = np.empty((len(codes), 256), np.int64)
-    blocks, spreads, start = [], [np.ones(1)], 0
-    for index, column in enumerate(codes):
-        shares = np.bincount(column, minlength=256) / len(column)
-        if is_text[index]:
-            steps = np.maximum(np.cumsum(shares > 0) - 1, 0)
-            block = sparse.eye_array(steps[-1] + 1) * np.sqrt(PRIOR["level"])
-            spread = PRIOR["level"] * shares[shares > 0]
-        else:
-            sums = np.bincount(column, matrix[:, index].astype(np.float64), 256)
-            steps, block, spread = _curve_basis(
-                shares, sums / len(column), column, matrix[:, index]
+    basis = Basis.of(training.codes[: len(is_text)], matrix, is_text)
+    shape = BAGS, len(basis.spread)
+
+    def refitted(fit: _Fit, ridges: np.ndarray) -> _Fit:
+        coefficients, logits = fit.coefficients.copy(), fit.logits.copy()
+        training.each_bag(
+            lambda bag: _descend(
+                basis, training.labels, training.bag_weights(bag), ridges[bag],
+                coefficients[bag], logits[bag],
             )
-        slots[index] = start + steps
-        start += block.shape[0]
-        blocks.append(block)
-        spreads.append(spread)
-    intercept = (np.arange(start) < blocks[0].shape[0])[:, None].astype(float)
-    basis = sparse.hstack([sparse.coo_array(intercept), sparse.block_diag(blocks)], format="csr")
-    return slots, basis, np.concatenate(spreads)
+        )  # fmt: skip
+        return _Fit(training.loss(training.held_out(logits)), ridges, coefficients, logits)
+
+    flat = np.full((BAGS, len(matrix)), training.base_logit)
+    fit = _Fit(np.inf, np.ones(shape), np.zeros(shape), flat)
+    for variance in _LOGIT_VARIANCES:
+        trial = refitted(fit, np.full(shape, max(basis.spread[1:].sum(), 1) / variance))
+        if trial.loss > fit.loss * _WORTHWHILE:
+            break
+        fit = trial
+    even = fit.ridges
+    for turn in range(1, _MOST_REWEIGHTINGS + 1):
+        relevance = np.array([_relevance(basis, learned) for learned in fit.coefficients])
+        trial = refitted(fit, even / (0.75**turn * relevance))
+        if trial.loss > fit.loss * _WORTHWHILE:
+            break
+        fit = trial
+    if fit.loss > training.loss(flat[0]):
+        fit = fit._replace(coefficients=np.zeros(shape), logits=flat)
+    return Curves(basis.steps, basis.starts, (basis.terms @ fit.coefficients.T).T), fit.logits
 
 
-def _curve_basis(
-    shares: np.ndarray, sums: np.ndarray, column: np.ndarray, raw: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Lines in the value and in its normal score, ramps that bend them, and a missing term."""
-    present = shares[:MISSING]
-    known = max(present.sum(), 1e-12)
-    scores = ndtri(np.clip((present.cumsum() - present / 2) / known, 1e-3, 1 - 1e-3))
-    wanted = np.arange(MISSING) if np.count_nonzero(present) <= _STEPS else np.round(scores * 4)
-    steps = np.r_[0, np.cumsum((np.diff(wanted) > 0) & (present[1:] > 0))]
-    steps = np.r_[steps, steps[-1] + 1]
-    mass = np.bincount(steps, shares)
-    filled = np.maximum(mass[:-1], 1e-12)
-    score = np.bincount(steps[:-1], present * scores) / filled
-    given = ~np.isnan(raw)
-    value = np.bincount(steps[column[given]], raw[given], len(mass))[:-1] / len(raw) / filled
-    inner = np.abs(score) < 2.4
-    if inner.sum() > 2:
-        value = np.clip(value, value[inner].min(), value[inner].max())
-    terms = np.column_stack([score, value, np.clip(score[:, None] - _KNOTS, -0.4, 0.4)])
-    terms -= (mass[:-1, None] * terms).sum(axis=0) / known
-    deviation = np.sqrt((mass[:-1] * terms[:, 1] ** 2).sum() / known)
-    terms[:, 1] *= np.sqrt(PRIOR["raw"]) / max(deviation, 1e-30, 0.2 * np.abs(terms[:, 1]).max())
-    terms[:, 2:] *= np.sqrt(PRIOR["bend"]) / 0.4
-    block = np.zeros((len(mass), terms.shape[1] + 1))
-    block[:-1, :-1] = terms
-    block[:, -1] = np.sqrt(PRIOR["missing"]) * (np.r_[np.zeros(len(terms)), 1] - mass[-1])
-    # A rotation leaves the prior as it is, and makes the terms uncorrelated for the optimizer.
-    spread, rotation = np.linalg.eigh(block.T @ (mass[:, None] * block))
-    useful = spread > 1e-9
-    return steps, block @ rotation[:, useful], spread[useful]
+def _relevance(basis: Basis, coefficients: np.ndarray) -> np.ndarray:
+    """For each term, its predictor's effect beside what noise would give it; about 1 on average."""
+    spread = np.r_[0, basis.spread[1:]]
+    found = np.bincount(basis.owners, spread * coefficients**2)
+    by_chance = np.bincount(basis.owners, spread**2) + 1e-12
+    strength = (found / by_chance)[basis.owners] ** 0.75
+    return 0.1 + 0.9 * strength * spread.sum() / ((strength * spread).sum() + 1e-30)
 
 
 def _descend(
-    design: _Design,
+    basis: Basis,
     labels: np.ndarray,
     weights: np.ndarray,
-    ridge: float,
+    ridges: np.ndarray,
     coefficients: np.ndarray,
     logits: np.ndarray,
 ) -> None:
     """Preconditioned conjugate gradients, in place. No BLAS, whose sums vary with its threads."""
-    penalty = np.r_[1.0, np.full(len(coefficients) - 1, ridge)]
+    penalty = np.r_[1.0, ridges[1:]]
     direction = previous = np.zeros_like(coefficients)
     previous_size = np.inf
     risks = expit(logits)
-    scale = (weights * risks * (1 - risks)).sum() * design.spread * 0.1 + penalty
-    scale[0] *= 10
+    # Predictors overlap, so a term's own curvature overstates what it can add to the others.
+    unshared = np.r_[1.0, 0.1 * basis.spread[1:]]
+    scale = (weights * risks * (1 - risks)).sum() * unshared + penalty
     for _ in range(_MOST_ITERATIONS):
-        downhill = design.transposed_times(weights * (labels - risks)) - penalty * coefficients
+        downhill = basis.transposed_times(weights * (labels - risks)) - penalty * coefficients
         scaled = downhill / scale
         size = (downhill * scaled).sum()
-        if size < 0.02:
+        if size < 1:
             return
         direction = scaled + max(0, (size - (scaled * previous).sum()) / previous_size) * direction
         previous, previous_size = downhill, size
-        change = design.times(direction)
+        change = basis.times(direction)
         curvature = (weights * risks * (1 - risks) * change**2).sum()
         step = (downhill * direction).sum() / (curvature + (penalty * direction**2).sum())
         # Newton's step overshoots where risks are small, so no logit may move far at once.
@@ -163,23 +140,12 @@ def _descend(
         risks = expit(logits)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _looked_up(steps: np.ndarray, starts: np.ndarray, table: np.ndarray) -> np.ndarray:
-    sums = np.empty(len(steps))
-    for row in range(len(steps)):
-        total = 0.0
-        for index in range(len(starts)):
-            total += table[starts[index] + steps[row, index]]
-        sums[row] = total
-    return sums
-
-
 @njit(cache=True, nogil=True)
-def _tallied(steps: np.ndarray, starts: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    table = np.zeros(size)
-    for row in range(len(steps)):
-        value = values[row]
-        if value != 0:
-            for index in range(len(starts)):
-                table[starts[index] + steps[row, index]] += value
-    return table
+def _summed(by_code: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    logits = np.zeros((len(by_code), codes.shape[1]))
+    for bag in range(len(by_code)):
+        for index in range(by_code.shape[1]):
+            curve, column, out = by_code[bag, index], codes[index], logits[bag]
+            for row in range(len(column)):
+                out[row] += curve[column[row]]
+    return logits

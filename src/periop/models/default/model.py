@@ -1,6 +1,7 @@
 """The default model's members, how they are blended, and how the blend answers."""
 
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any, ClassVar
 
@@ -8,17 +9,16 @@ import numpy as np
 
 from periop.models.base import Arrays, RiskModel
 from periop.models.calibration import fit_blend
-from periop.models.default.additive import fit_additive
+from periop.models.default.additive import Curves, fit_additive
 from periop.models.default.bins import Bins
 from periop.models.default.boosting import Style, boost
 from periop.models.default.tables import Tables
 from periop.models.default.training import BAGS, Training
-from periop.models.folds import patient_folds
 from periop.parallel import threads
 
 STYLES = {
-    "randomized": Style(depth=4, thresholds=1, columns=2.0, rows=0.7, ridge=10.0, rate=0.08),
-    "greedy": Style(depth=5, thresholds=32, columns=2.0, rows=0.7, ridge=5.0, rate=0.08),
+    "randomized": Style(head_start=0.5, depth=4, thresholds=3, columns=1.5, focus=0.65, rate=0.04),
+    "greedy": Style(head_start=0.0, depth=5, thresholds=254, columns=1.5, focus=0.5, rate=0.06),
 }
 _BACKGROUND_ROWS = 5000
 _ROWS_A_JOB = 8192
@@ -46,78 +46,82 @@ class DefaultModel(RiskModel):
 
     def logit_range(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """A range meant to hold the logit of the true risk for about 95 patients in 100."""
-        parts = self._parts(self._encoded(X))
-        bags = parts.sum(axis=0) + self.bag_bases_[:, None]
-        logits = bags.mean(axis=0)
-        margin = 1.96 * np.sqrt((BAGS - 1) * bags.var(axis=0) + 0.1)
+        bags = self._in_blocks(self._bag_logits, self._encoded(X))
+        logits = bags.mean(axis=1)
+        margin = 1.96 * np.sqrt((BAGS - 1) * bags.var(axis=1) + 0.1)
         return logits - margin, logits + margin
 
     def _fit(
         self, matrix: np.ndarray, labels: np.ndarray, patients: np.ndarray, weights: np.ndarray
     ) -> None:
-        level_counts = self.encoder_.level_counts
+        level_counts, seed = self.encoder_.level_counts, self.random_state
         self.bins_ = Bins.fit(matrix, level_counts, labels, weights)
-        seed = self.random_state
         with ThreadPoolExecutor(threads()) as pool:
-            training = prepare(self.bins_, matrix, labels, patients, weights, seed, pool)
-            additive = fit_additive(training, matrix, level_counts > 0)
-            start = np.full((BAGS, len(labels)), training.base_logit)
-            boosted = [
-                boost(training, style, seed + place, start)
-                for place, style in enumerate(STYLES.values())
-            ]
+            training = Training.of(self.bins_, matrix, labels, patients, weights, seed, pool)
+            curves, additive_logits = fit_additive(training, matrix, level_counts > 0)
+            # Every member is a base for each bag, plus a share of the curves, plus its tables.
+            bases, boosted = [np.full(BAGS, training.base_logit)], []
+            for place, style in enumerate(STYLES.values()):
+                start = style.head_start * (additive_logits - training.base_logit)
+                bases.append(training.base_logit + training.shifts(training.base_logit + start))
+                boosted.append(boost(training, style, seed + place, bases[-1][:, None] + start))
         held_out = np.array(
-            [training.held_out(additive.logits), *(member.held_out_logits for member in boosted)]
+            [training.held_out(additive_logits), *(member.held_out_logits for member in boosted)]
         )
         intercept, slopes = fit_blend(held_out, labels, weights)
         self.held_out_logits_ = intercept + np.einsum("m,mr->r", slopes, held_out)
         self.blend_ = dict(zip(["additive", *STYLES], slopes.tolist(), strict=True))
 
-        stride = -(-len(labels) // _BACKGROUND_ROWS)
-        background = np.ascontiguousarray(training.codes[: len(self.bins_.owners), ::stride])
-        shares = np.array(
-            [np.bincount(row, minlength=256) for row in background[: matrix.shape[1]]]
-        )
-        means = (additive.curves * shares).sum(axis=2, keepdims=True) / background.shape[1]
-        self.curves_ = (slopes[0] * (additive.curves - means)).astype(np.float32)
-        self.bag_bases_ = (
-            intercept + slopes.sum() * training.base_logit + slopes[0] * means.sum(axis=(1, 2))
-        )
+        owners, stride = self.bins_.owners, -(-len(labels) // _BACKGROUND_ROWS)
+        background = np.ascontiguousarray(training.codes[: len(owners), ::stride])
+        curve_slope = slopes @ [1, *(style.head_start for style in STYLES.values())]
+        self.curves_, means = curves.centered(curve_slope, background)
+        self.bag_bases_ = intercept + slopes @ bases + means
         self.tables_, self.gains_ = [], np.zeros(matrix.shape[1])
         for slope, member in zip(slopes[1:], boosted, strict=True):
             if slope > 0:
-                tables, bases = Tables.explained(
-                    member.questions, slope * member.values, self.bins_.owners, background
-                )
+                values = slope * member.values
+                tables, means = Tables.explained(member.questions, values, owners, background)
                 self.tables_.append(tables)
-                self.bag_bases_ += bases
-                self.gains_ += slope * np.bincount(self.bins_.owners, member.gains)
-
-    def _parts(self, matrix: np.ndarray) -> np.ndarray:
-        """What each member of each bag adds to its base: (members, bags, rows)."""
-        codes = self.bins_.transform(matrix)
-        curves = self.curves_[:, np.arange(matrix.shape[1])[:, None], codes[: matrix.shape[1]]]
-        return np.array(
-            [
-                curves.sum(axis=1, dtype=np.float64),
-                *(tables.logits(codes) for tables in self.tables_),
-            ]
-        )
+                self.bag_bases_ += means
+                self.gains_ += slope * np.bincount(owners, member.gains)
 
     def _logits(self, matrix: np.ndarray) -> np.ndarray:
-        return self._parts(matrix).sum(axis=0).mean(axis=0) + self.bag_bases_.mean()
+        return self._in_blocks(self._bag_logits, matrix).mean(axis=1)
 
     def _contributions(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(len(matrix), self.bag_bases_.mean()), self._in_blocks(self._shap, matrix)
+
+    def _in_blocks(self, job: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray) -> np.ndarray:
+        if len(matrix) <= _ROWS_A_JOB:
+            return job(matrix)
+        blocks = np.split(matrix, range(_ROWS_A_JOB, len(matrix), _ROWS_A_JOB))
+        with ThreadPoolExecutor(threads()) as pool:
+            return np.concatenate(list(pool.map(job, blocks)))
+
+    def _bag_logits(self, matrix: np.ndarray) -> np.ndarray:
+        """(rows, bags)"""
         codes = self.bins_.transform(matrix)
-        curves = self.curves_[:, np.arange(matrix.shape[1])[:, None], codes[: matrix.shape[1]]]
-        summed = np.ascontiguousarray(curves.sum(axis=0, dtype=np.float64))
+        logits = self.curves_.logits(codes)
+        for tables in self.tables_:
+            logits += tables.logits(codes)
+        return logits.T + self.bag_bases_
+
+    def _shap(self, matrix: np.ndarray) -> np.ndarray:
+        codes = self.bins_.transform(matrix)
+        summed = self.curves_.contributions(codes)
         for tables in self.tables_:
             tables.add_contributions(codes, self.bins_.owners, summed)
-        return np.full(len(matrix), self.bag_bases_.mean()), summed.T / BAGS
+        return summed.T / BAGS
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
-        arrays = {"curves": self.curves_, "bag_bases": self.bag_bases_, "gains": self.gains_}
-        for prefix, part in [("bins", self.bins_), *enumerate(self.tables_)]:
+        arrays = {"bag_bases": self.bag_bases_, "gains": self.gains_}
+        parts: list[Any] = [
+            ("bins", self.bins_),
+            ("curves", self.curves_),
+            *enumerate(self.tables_),
+        ]
+        for prefix, part in parts:
             arrays |= {f"{prefix}.{name}": array for name, array in asdict(part).items()}
         return {"blend": self.blend_, "tables": len(self.tables_)}, arrays
 
@@ -129,27 +133,10 @@ class DefaultModel(RiskModel):
                 if name.startswith(prefix)
             }
 
-        self.blend_, self.bins_ = state["blend"], Bins(**part("bins."))
+        self.blend_, self.bag_bases_, self.gains_ = (
+            state["blend"],
+            arrays["bag_bases"],
+            arrays["gains"],
+        )
+        self.bins_, self.curves_ = Bins(**part("bins.")), Curves(**part("curves."))
         self.tables_ = [Tables(**part(f"{place}.")) for place in range(state["tables"])]
-        self.curves_, self.bag_bases_ = arrays["curves"], arrays["bag_bases"]
-        self.gains_ = arrays["gains"]
-
-
-def prepare(
-    bins: Bins,
-    matrix: np.ndarray,
-    labels: np.ndarray,
-    patients: np.ndarray,
-    weights: np.ndarray,
-    seed: int,
-    pool: Executor,
-) -> Training:
-    folds = patient_folds(labels, patients, BAGS, seed)
-    rates = [
-        bins.honest_rates(matrix, labels, patients, weights, folds == bag, seed + bag)
-        for bag in range(BAGS)
-    ]
-    views = np.tile(np.arange(len(bins.owners)), (BAGS, 1))
-    views[:, matrix.shape[1] :] += len(rates[0]) * np.arange(1, BAGS + 1)[:, None]
-    codes = np.concatenate([bins.transform(matrix), *rates])
-    return Training(codes, views, bins.sizes, labels, weights, folds, pool)
