@@ -9,6 +9,7 @@ from periop.options import named_entry, parse_options
 from periop.scores.base import Comparator
 from periop.scores.column import ColumnComparator
 from periop.scores.comorbidity import Charlson
+from periop.scores.critical_values import CriticalValues
 from periop.scores.from_tables import (
     Aristotle,
     Rachs1,
@@ -21,7 +22,7 @@ from periop.scores.published import Ariscat, Asa, Pospom, Rcri, Smpm, Sort, Surg
 
 _COMPARATORS: tuple[type[Comparator], ...] = (
     ColumnComparator, Asa, SurgicalApgar, Charlson, Sort, Pospom, Rcri, Ariscat, Smpm,
-    Rsi, Rqi, Rachs1, Aristotle, StsEactsMortality, StsEactsMorbidity,
+    Rsi, Rqi, Rachs1, Aristotle, StsEactsMortality, StsEactsMorbidity, CriticalValues,
 )  # fmt: skip
 KINDS = {comparator.kind: comparator for comparator in _COMPARATORS}
 

@@ -25,11 +25,15 @@ class ProcedureTable:
     """Columns: code or procedure; score or category; and optionally age_days, such as `<=30`."""
 
     def __init__(self, table: Table) -> None:
-        frame, self.origin = _load(table)
+        frame, self.origin = load_table(table)
         self.scores = pl.DataFrame(
             {
-                "code": map_text(_column(frame, self.origin, "code", "procedure"), normalize_code),
-                "score": _numbers(_column(frame, self.origin, "score", "category"), self.origin),
+                "code": map_text(
+                    table_column(frame, self.origin, "code", "procedure"), normalize_code
+                ),
+                "score": _numbers(
+                    table_column(frame, self.origin, "score", "category"), self.origin
+                ),
             }
         )
         ages = find_column("age_days", frame.columns)
@@ -66,9 +70,9 @@ class RsiTable:
     """The authors' file of one end point: dp_code_cox, beta and, where it applies, PopBeta."""
 
     def __init__(self, table: Table) -> None:
-        frame, origin = _load(table)
-        codes = map_text(_column(frame, origin, "dp_code_cox", "code"), normalize_code)
-        betas = _numbers(_column(frame, origin, "beta"), origin)
+        frame, origin = load_table(table)
+        codes = map_text(table_column(frame, origin, "dp_code_cox", "code"), normalize_code)
+        betas = _numbers(table_column(frame, origin, "beta"), origin)
         self.betas = dict(pl.DataFrame([codes, betas]).drop_nulls().iter_rows())
         column = find_column("PopBeta", frame.columns)
         self.offset = next(iter(_numbers(frame[column], origin).drop_nulls()), 0) if column else 0
@@ -129,7 +133,7 @@ def _spread(scores: pl.DataFrame, rows: int) -> np.ndarray:
     return values
 
 
-def _load(table: Table) -> tuple[pl.DataFrame, str]:
+def load_table(table: Table) -> tuple[pl.DataFrame, str]:
     if isinstance(table, pl.DataFrame):
         return table, "The score's table"
     if not Path(table).is_file():
@@ -137,7 +141,7 @@ def _load(table: Table) -> tuple[pl.DataFrame, str]:
     return read_raw(Path(table), ReadingOptions(), None).collect(), Path(table).name
 
 
-def _column(frame: pl.DataFrame, origin: str, *names: str) -> pl.Series:
+def table_column(frame: pl.DataFrame, origin: str, *names: str) -> pl.Series:
     for name in names:
         if found := find_column(name, frame.columns):
             return frame[found]
