@@ -65,6 +65,13 @@ def test_strong_honest_predictors_pass(size, events):
         assert screen(columns, {"death": pl.Series(event)}) == {}
 
 
+def test_many_rows_of_two_patients_prove_nothing():
+    patients = pl.Series(np.arange(3000) // 30)
+    columns, labels = pl.DataFrame({"dialysis": patients < 4}), {"death": patients < 2}
+    assert "dialysis" in screen(columns, labels)
+    assert screen(columns, labels, patients) == {}
+
+
 def test_an_exact_copy_is_caught_in_a_tiny_cohort():
     label = pl.Series([1] * 4 + [0] * 26)
     assert "copy" in screen(pl.DataFrame({"copy": label * 7}), {"death": label})

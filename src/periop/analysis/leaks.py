@@ -45,11 +45,15 @@ def name_words(column: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
-def screen(candidates: pl.DataFrame, labels: dict[str, pl.Series]) -> dict[str, str]:
+def screen(
+    candidates: pl.DataFrame, labels: dict[str, pl.Series], patients: pl.Series | None = None
+) -> dict[str, str]:
     """The columns that must not be predictors, each with its reason.
 
-    `labels` are aligned with `candidates`: 1, 0, or null where the outcome is unknown.
+    `labels` are aligned with `candidates`: 1, 0, or null where the outcome is unknown. Given
+    `patients`, many rows of one patient count as one piece of evidence.
     """
+    weights = {outcome: _weights(label, patients) for outcome, label in labels.items()}
     reasons = {}
     for column in candidates:
         if is_identifier(column):
@@ -58,10 +62,18 @@ def screen(candidates: pl.DataFrame, labels: dict[str, pl.Series]) -> dict[str, 
         for outcome, label in labels.items():
             known = label.is_not_null()
             event = label.filter(known).cast(pl.Boolean).to_numpy()
-            if reason := _giveaway(column.filter(known), event):
+            if reason := _giveaway(column.filter(known), event, weights[outcome]):
                 reasons[column.name] = f"gives away '{outcome}' {reason}"
                 break
     return reasons
+
+
+def _weights(label: pl.Series, patients: pl.Series | None) -> tuple[float, ...]:
+    """Patients per row, among events and among the others."""
+    if patients is None:
+        return 1, 1
+    groups = (patients.filter(label.cast(pl.Boolean) == side) for side in (True, False))
+    return tuple(group.n_unique() / max(len(group), 1) for group in groups)
 
 
 def is_identifier(column: pl.Series) -> bool:
@@ -81,13 +93,15 @@ def is_identifier(column: pl.Series) -> bool:
     return bool(distinct == 1 and len(values) ** 2 / span > max(40, len(values) / 100))
 
 
-def _giveaway(column: pl.Series, event: np.ndarray) -> str | None:
+def _giveaway(column: pl.Series, event: np.ndarray, weights: tuple[float, ...]) -> str | None:
     events, others = int(event.sum()), int((~event).sum())
-    if min(events, others) < 3:
+    if min(events * weights[0], others * weights[1]) < 2.5:
         return None
     empty = column.is_null().to_numpy()
-    splits = [_best_split(rank, event, by_emptiness=True) for rank in (empty, ~empty)]
-    splits += [_best_split(rank, event, by_emptiness=False) for rank in _rankings(column, event)]
+    splits = [_best_split(rank, event, weights, by_emptiness=True) for rank in (empty, ~empty)]
+    splits += [
+        _best_split(rank, event, weights, by_emptiness=False) for rank in _rankings(column, event)
+    ]
     best = max(splits, key=lambda split: split.odds_ratio)
     words = name_words(column.name)
     suspect = _AFTERMATH.search(words) and not _FORECAST.search(words)
@@ -124,20 +138,23 @@ def _rankings(column: pl.Series, event: np.ndarray) -> Iterator[np.ndarray]:
     yield (hits + event.mean()) / np.bincount(level)[level]
 
 
-def _best_split(rank: np.ndarray, event: np.ndarray, *, by_emptiness: bool) -> _Split:
+def _best_split(
+    rank: np.ndarray, event: np.ndarray, weights: tuple[float, ...], *, by_emptiness: bool
+) -> _Split:
     """The strongest cut that has most events above it and most other rows below."""
     with_event, without = np.sort(rank[event]), np.sort(rank[~event])
     cuts = np.unique(with_event)
     events = len(with_event) - np.searchsorted(with_event, cuts)
     others = len(without) - np.searchsorted(without, cuts)
     spared = len(without) - others
-    odds_ratio = _cautious_odds(events, len(with_event)) * _cautious_odds(spared, len(without))
+    odds_ratio = _cautious_odds(events * weights[0], len(with_event) * weights[0])
+    odds_ratio *= _cautious_odds(spared * weights[1], len(without) * weights[1])
     odds_ratio[(2 * events < len(with_event)) | (2 * spared < len(without))] = 0
     best = odds_ratio.argmax()
     return _Split(float(odds_ratio[best]), int(events[best]), int(others[best]), by_emptiness)
 
 
-def _cautious_odds(right: np.ndarray, total: int) -> np.ndarray:
+def _cautious_odds(right: np.ndarray, total: float) -> np.ndarray:
     """The odds at the lower Wilson bound of a proportion."""
     z = _CAUTION_Z
     margin = z * np.sqrt(right * (total - right) / total + z * z / 4)

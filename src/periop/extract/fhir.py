@@ -40,10 +40,6 @@ _TYPES = (
 )
 _VOID = {"entered-in-error", "cancelled", "not-done", "refuted"}
 _LOINC = "http://loinc.org"
-_SIGNAL_CODES = {
-    "8867-4": "heart_rate", "8480-6": "sbp", "8462-4": "dbp", "8478-0": "map", "2708-6": "spo2",
-    "59408-5": "spo2", "8310-5": "temperature", "9279-1": "respiratory_rate",
-}  # fmt: skip
 _BODY_CODES = {"8302-2": "height", "29463-7": "weight", "39156-5": "bmi"}
 _BODY_UNITS = {
     "height": {"cm": 1, "m": 100, "[in_i]": 2.54, "in": 2.54},
@@ -111,10 +107,10 @@ def _is_known(table: str, name: str) -> bool:
 
 
 def _best_name(table: str, concept: dict[str, Any] | None) -> str | None:
-    """A known LOINC code, else any known name, else the concept's own words."""
-    names, code = _names(concept), _loinc(concept)
-    code = _SIGNAL_CODES.get(code or "", code) if table == "vitals" else code
-    known = (name for name in [code, *names] if name and _is_known(table, name))
+    """periop's own name, else a known LOINC code or name, else the concept's words."""
+    names = _names(concept)
+    own = [name for name in names if name in terminology(table).terms]
+    known = (name for name in [*own, _loinc(concept), *names] if name and _is_known(table, name))
     return next(known, names[0] if names else None)
 
 
@@ -256,10 +252,7 @@ class _Reader:
         ]
         if parents:
             return
-        if patient is None:
-            raise InputError(
-                f"Procedure/{procedure['id'][:64]} has no subject.reference to its Patient."
-            )
+        patient = patient or f"Procedure/{procedure['id']}"  # counted as not in patients
         encounter = self._link(procedure.get("encounter"))
         names = _names(concept)
         case = self.stays.get(encounter or "", {}) | {

@@ -114,7 +114,7 @@ class _Segment:
     def part(self, components: list[str], position: int) -> str:
         if position > len(components):
             return ""
-        _, _, _, escape, sub = self.marks
+        escape, sub = self.marks[3], self.marks[4]
         text = components[position - 1].partition(sub)[0].strip()
         if escape in text:
             meanings = dict(zip("FSRET", self.marks, strict=True))

@@ -67,7 +67,7 @@ def _parsed(files: Iterable[tuple[Path, bytes]]) -> list[hl7.Message]:
 
 def _apart_by_issuer(messages: list[hl7.Message]) -> list[hl7.Message]:
     """Two hospitals may give one number to two people: those become `number^issuer`."""
-    issuers = defaultdict(set)
+    issuers: dict[str, set[str]] = defaultdict(set)
     for message in messages:
         for patient in message.patients:
             issuers[patient.patient_id] |= {patient.authority} - {""}

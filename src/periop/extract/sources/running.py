@@ -1,6 +1,7 @@
 """Run a source's SELECTs, each over its own inputs and nothing else."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -53,7 +54,8 @@ def source_files(options: ReadingOptions) -> list[Path]:
 
 def _tables_in(connection: "DuckDBPyConnection", sql: str) -> list[tuple[bool, str]]:
     """Each table that the SQL reads: whether it is one of the source's own, and its name."""
-    tables, aliases = set(), set()
+    tables: set[tuple[bool, str]] = set()
+    aliases: set[str] = set()
 
     def visit(node: dict[str, Any]) -> dict[str, Any]:
         if node.get("type") == "BASE_TABLE":
@@ -65,6 +67,14 @@ def _tables_in(connection: "DuckDBPyConnection", sql: str) -> list[tuple[bool, s
     with suppress(RecursionError):  # refused, with its reason, before it would run
         json.loads(tree, object_hook=visit)
     return sorted((own, name) for own, name in tables if own or name not in aliases)
+
+
+def _enclosed(select: Select) -> str:
+    """In parentheses, without its closing semicolon; checked both as written and as it will run."""
+    single_select(select.sql)
+    enclosed = "(" + re.sub(r";(?:[\s;]|--[^\n]*+)*+\Z", "", select.sql) + "\n)"
+    single_select(enclosed)
+    return enclosed
 
 
 class _Source:
@@ -160,14 +170,10 @@ class _Source:
                 for name, paths in staged.items():
                     connection.read_parquet(list(map(str, paths))).create_view(name)
                 for current in order:
-                    parts = []
-                    for select in self.selects(current):
-                        single_select(select.sql)
-                        parts.append(f"({connection.sql(select.sql).sql_query()})")
-                    stacked = " UNION ALL BY NAME ".join(parts)
+                    stacked = " UNION ALL BY NAME ".join(map(_enclosed, self.selects(current)))
                     # Defined beside the inputs, so that a bare name in it means an input.
+                    connection.execute(f'CREATE VIEW "own {current}" AS {stacked}')
                     connection.execute(
-                        f'CREATE VIEW "own {current}" AS {stacked};'
                         f'CREATE VIEW {OWN_SCHEMA}."{current}" AS FROM main."own {current}"'
                     )
                 yield connection.sql(f"FROM {OWN_SCHEMA}.{table}")

@@ -1,0 +1,1 @@
+"""A first study for data that periop has not seen before."""

@@ -1,0 +1,95 @@
+"""One pass over the data: outcomes with their counts, leaks, and what would stop a run."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from periop.analysis.leaks import screen
+from periop.cohort.moments import Moment, prediction_rows
+from periop.drafting.outcomes import Settings
+from periop.errors import InputError
+from periop.extract.columns import find_column
+from periop.extract.reading import Extract
+from periop.outcomes.base import Outcome
+from periop.outcomes.registry import label_all, parse_outcomes
+from periop.progress import tracked
+
+_FEWEST_EVENTS = 10
+_KEYS = ("case_id", "patient_id", "encounter_id", "predicted_at")
+
+
+@dataclass(frozen=True)
+class DraftOutcome:
+    settings: Settings
+    events: int
+    known: int
+    on: bool
+
+
+@dataclass(frozen=True)
+class Survey:
+    moment: str
+    columns: pl.DataFrame  # what could be a predictor, one row per prediction
+    outcomes: dict[str, DraftOutcome]
+    barred: dict[str, str]  # columns that must not be predictors, and why
+    problems: list[str]
+
+
+def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Survey:
+    """Outcomes that were `asked` for must work; the others are dropped if they do not."""
+    moment = _moment(extract)
+    outcomes: dict[str, Outcome] = {}
+    for name, settings in candidates.items():
+        try:
+            outcomes[name] = parse_outcomes({name: settings})[name].prepare(extract)
+        except InputError:
+            if asked:
+                raise
+    shards, parts, labeled = extract.shards(), [], []
+    quality = extract.quality
+    for shard in tracked(shards, "Reading the data"):
+        records, found = shard.load()
+        quality += found
+        rows = prediction_rows(records, Moment.model_validate(moment))
+        parts.append(rows)
+        labeled.append(label_all(outcomes, rows, records))
+    problems = []
+    try:
+        quality.enforce()
+    except InputError as error:
+        problems = str(error).splitlines()
+
+    rows = pl.concat(parts)
+    columns = rows.drop(_KEYS, strict=False)
+    if "asa_emergency" in columns.columns and not columns["asa_emergency"].any():
+        columns = columns.drop("asa_emergency")  # made from `asa`, where no class is marked E
+    if moment == "lab_day":
+        columns = columns.select(name for name in ("age", "sex") if name in columns.columns)
+    labels = {name: pl.concat([part[name]["label"] for part in labeled]) for name in outcomes}
+    on = list(outcomes) if asked else _worth_running(labels, candidates)
+    barred = screen(columns, {name: labels[name] for name in on}, rows["patient_id"])
+    for name in on:
+        for column in filter(
+            None, (find_column(c, columns.columns) for c in outcomes[name].columns())
+        ):
+            barred[column] = f"defines the outcome '{name}'"
+    drafted = {
+        name: DraftOutcome(candidates[name], int(label.sum()), label.count(), name in on)
+        for name, label in labels.items()
+        if label.count() or asked
+    }
+    return Survey(moment, columns, drafted, barred, problems)
+
+
+def _moment(extract: Extract) -> str:
+    if extract.cases is None:
+        return "lab_day"
+    return "start" if {"start", "end"} & set(extract.cases.columns) == {"start"} else "end"
+
+
+def _worth_running(labels: dict[str, pl.Series], settings: dict[str, Settings]) -> list[str]:
+    """Those worked out by periop that have enough events; else the first that has any."""
+    rarer = {name: min(label.sum(), label.count() - label.sum()) for name, label in labels.items()}
+    enough = [name for name in labels if rarer[name] >= _FEWEST_EVENTS]
+    worked_out = [name for name in enough if "kind" in settings[name]]
+    return worked_out or (enough + [name for name in labels if rarer[name]])[:1]

@@ -1,0 +1,214 @@
+"""The commented study file."""
+
+import polars as pl
+
+from periop.cohort.moments import Moment
+from periop.drafting.layout import Layout
+from periop.drafting.quoting import comment, yaml_mapping, yaml_text
+from periop.drafting.survey import Survey
+from periop.drafting.vocabulary import is_preoperative, sounds_like_score
+from periop.errors import InputError
+from periop.exhibits import SMALLEST_SHOWN_COUNT
+from periop.extract.columns import NAME
+from periop.extract.reading import Extract
+from periop.extract.terminology import terminology
+from periop.scores.registry import parse_comparator
+
+_MOST_NAMES = 40
+_COMMENT_COLUMN = 36
+_CASE_IS_A_CHOICE = {
+    "mimic-iv": "A case is the first 24 hours of an admission.",
+    "meds": "A case is the first 24 hours after a hospital admission.",
+    "omop": "Every procedure is a case: narrow them to operations under `cohort`.",
+    "fhir": "Every Procedure is a case: narrow them to operations under `cohort`.",
+}
+
+
+def study_text(settings: dict[str, str], layout: Layout, extract: Extract, found: Survey) -> str:
+    """`settings` are the first keys: where the data is, and how to read it."""
+    on = [name for name in found.columns.columns if _is_predictor(found.columns[name], found)]
+    sections = [
+        _heading(extract, found),
+        _reading(settings, layout),
+        _unmapped(extract),
+        [
+            _line(f"predict_at: {found.moment}", "start | end | lab_day | start + 48h"),
+            '# cohort: {where: "age >= 18"}',
+        ],
+        _outcomes(found),
+        _predictors(found, on, layout),
+        _evaluation(extract, found, on),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def _line(code: str, remark: str) -> str:
+    return f"{code:<{_COMMENT_COLUMN - 1}} {comment(remark)}"
+
+
+def _count(count: int) -> str:
+    return f"under {SMALLEST_SHOWN_COUNT}" if 0 < count < SMALLEST_SHOWN_COUNT else f"{count:,}"
+
+
+def _heading(extract: Extract, found: Survey) -> list[str]:
+    sizes = ", ".join(f"{rows:,} {table}" for table, rows in extract.quality.rows_read.items())
+    lines = [
+        "# Drafted by periop init. Read it through, then: periop run THIS_FILE -o run",
+        comment(f"Rows: {sizes}."),
+    ]
+    if extract.synthetic:
+        lines.append("# The data is SYNTHETIC.")
+    return lines + [comment(f"MEND FIRST: {problem}") for problem in found.problems]
+
+
+def _reading(settings: dict[str, str], layout: Layout) -> list[str]:
+    remarks = {
+        "source": _CASE_IS_A_CHOICE.get(layout.source or "")
+        or (
+            "recognized from the files"
+            if layout.source
+            else "CHECK: guessed from names and contents"
+        ),
+        "followed_until": "CHECK: the last death on record; set the day follow-up ends",
+    }
+    lines = [
+        _line(f"{key}: {yaml_text(value)}", remarks[key])
+        if key in remarks
+        else f"{key}: {yaml_text(value)}"
+        for key, value in settings.items()
+    ]
+    if layout.columns:
+        lines.append(_line("columns:", "CHECK: periop's name, then the file's"))
+    for table, names in layout.columns.items():
+        if table == "cases":
+            lines += [f"  {yaml_text(new)}: {yaml_text(old)}" for new, old in names.items()]
+        else:
+            lines.append(f"  {table}: {yaml_mapping(names)}")
+    if layout.unused:
+        lines.append(comment(f"Not matched to a table, and not read: {', '.join(layout.unused)}"))
+    return lines
+
+
+def _unmapped(extract: Extract) -> list[str]:
+    lines = []
+    for table in NAME:
+        known = terminology(table).terms
+        counts = {name: n for name, n in extract.names(table).items() if name not in known}
+        names = sorted(counts, key=lambda name: (-counts[name], name))
+        owners = "patients" if table in ("labs", "events") else "cases"
+        if names:
+            lines.append(f"# {table}:")
+        lines += [
+            f"#   {comment(name)[2:80]} ({_count(counts[name])} {owners})"
+            for name in names[:_MOST_NAMES]
+        ]
+        if len(names) > _MOST_NAMES:
+            lines.append(f"#   and {len(names) - _MOST_NAMES:,} more")
+    return lines and [
+        "# CHECK: periop does not know the names below. They are used as they are, with no",
+        "# change of unit and no range check. If one is something that periop knows, say so:",
+        "# terminology: {labs: {creatinine: [its_name]}, vitals: {map: [its_name]}}",
+        *lines,
+    ]
+
+
+def _outcomes(found: Survey) -> list[str]:
+    lines = ["outcomes:"]
+    for name, outcome in found.outcomes.items():
+        entry = f"  {'' if outcome.on else '# '}{yaml_text(name)}: {yaml_mapping(outcome.settings)}"
+        lines.append(_line(entry, f"{_count(outcome.events)} of {_count(outcome.known)}"))
+    if not any(outcome.on for outcome in found.outcomes.values()):
+        lines[0] = "# No outcome with events was found. Name one here:\noutcomes:"
+        lines.append("  # my_outcome: {column: ITS_NAME}")
+    return lines
+
+
+def _is_predictor(column: pl.Series, found: Survey) -> bool:
+    usable = column.n_unique() > 1 and not column.dtype.is_temporal()
+    return usable and column.name not in found.barred and is_preoperative(column.name)
+
+
+def _predictors(found: Survey, on: list[str], layout: Layout) -> list[str]:
+    def entries(names: list[str], prefix: str) -> list[str]:
+        return [
+            _line(
+                f"  {prefix}- {yaml_text(name)}",
+                _barred(name, found) or profile(found.columns[name]),
+            )
+            for name in names
+        ]
+
+    barred = [name for name in found.columns.columns if name in found.barred]
+    rest = [name for name in found.columns.columns if name not in on and name not in barred]
+    lines = [
+        "# No statistic can tell when a column was known. Those whose names say `before surgery`",
+        "# are on: check each.",
+        "predictors:" if on else "predictors: []  # remove the brackets to turn one on",
+        *entries(on, ""),
+    ]
+    if rest:
+        lines += [
+            "  # Turn on only what is known at the moment of prediction:",
+            *entries(rest, "# "),
+        ]
+    keys = [old for new, old in layout.columns.get("cases", {}).items() if new.endswith("_id")]
+    if barred or keys:
+        lines += ["  # Never predictors:", *entries(barred, "# ")]
+        lines += [_line(f"  # - {yaml_text(name)}", "is an identifier") for name in keys]
+    return lines
+
+
+def _barred(name: str, found: Survey) -> str | None:
+    reason = found.barred.get(name)
+    return f"LEAK: {reason}" if reason and reason.startswith("gives") else reason
+
+
+def profile(column: pl.Series) -> str:
+    """One line that shows no rare level and no extreme value."""
+    values = column.drop_nulls()
+    if values.is_empty():
+        return "empty"
+    if column.dtype.is_temporal():
+        shape = "times"
+    elif column.dtype == pl.Boolean:
+        shape = f"yes in {values.sum() / len(values):.1%}"
+    elif column.dtype.is_numeric() and values.n_unique() > 2:
+        quantiles = (values.quantile(share, "linear") or 0 for share in (0.05, 0.5, 0.95))
+        low, middle, high = (f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}" for x in quantiles)
+        shape = f"median {middle}, nine in ten from {low} to {high}"
+        if low == middle and (usual := (values == values.median()).sum() / len(values)) > 0.5:
+            shape = f"{middle} in {usual:.0%}, {values.n_unique():,} different values"
+    else:
+        counts = values.cast(pl.String).alias("level").value_counts()
+        counts = counts.sort("count", "level", descending=[True, False])
+        common = counts.filter(pl.col("count") >= SMALLEST_SHOWN_COUNT).head(3).rows()
+        shown = ", ".join(
+            f"{level.removesuffix('.0')[:24]} {n / len(values):.0%}" for level, n in common
+        )
+        shape = f"{len(counts):,} level{'s' * (len(counts) > 1)}" + (f": {shown}" if shown else "")
+    empty = column.null_count() / len(column)
+    return f"{shape}; {max(empty, 0.001):.1%} empty" if empty else shape
+
+
+def _evaluation(extract: Extract, found: Survey, on: list[str]) -> list[str]:
+    def can_rank(name: str) -> bool:
+        try:
+            parse_comparator(name).prepare(extract, Moment.model_validate(found.moment))
+        except InputError:
+            return False
+        return True
+
+    def listed(names: list[str]) -> str:
+        return f"[{', '.join(map(yaml_text, names))}]"
+
+    graded = (c for c in found.columns if c.drop_nulls().n_unique() > 1 and c.dtype != pl.Boolean)
+    scores = [c.name for c in graded if sounds_like_score(c.name) and c.name not in found.barred]
+    scores = list(filter(can_rank, ["critical_values"] if found.moment == "lab_day" else scores))
+    groups = [name for name in on if name.lower() in ("sex", "gender", "site")]
+    return [
+        _line("models: [default, logistic]", "the first is the one saved"),
+        _line(f"comparators: {listed(scores)}", "scores or columns to beat"),
+        _line("validation: {folds: 5}", "or {test_fraction: 0.3}, {test_after: 2021-01-01}"),
+        f"subgroups: {listed(groups)}",
+        "seed: 0",
+    ]
