@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import SupportsInt
 
 import polars as pl
 
@@ -55,7 +56,7 @@ class Typer:
     quality: Quality
     conventions: Conventions = field(default_factory=Conventions)
 
-    def count(self, column: str, issue: str, action: Action, rows: float) -> None:
+    def count(self, column: str, issue: str, action: Action, rows: SupportsInt) -> None:
         self.quality.count(self.table, column, issue, action, rows)
 
     def refuse(self, column: str, where: pl.Series, message: str) -> InputError:

@@ -84,7 +84,7 @@ class _Connection:
             ) from None
 
     def _quoted(self, name: str) -> str:
-        opening, closing = self._quotes
+        opening, closing = self._quotes[0], self._quotes[1]
         return opening + name.replace(closing, closing * 2) + closing
 
     def fetch(self, table: str) -> pl.DataFrame | None:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field, fields
-from typing import Literal
+from typing import Literal, SupportsInt
 
 import polars as pl
 
@@ -53,7 +53,7 @@ class Quality:
                 getattr(quality, name)[key if isinstance(key, str) else tuple(key)] = rows
         return quality
 
-    def count(self, table: str, column: str, issue: str, action: Action, rows: float) -> None:
+    def count(self, table: str, column: str, issue: str, action: Action, rows: SupportsInt) -> None:
         if rows:
             self.issues[table, column, issue, action] += int(rows)
 

@@ -15,16 +15,10 @@ from periop.extract.options import Database, ReadingOptions
 from periop.extract.quality import Quality
 from periop.extract.records import TABLES, Records
 from periop.extract.rows import key_runs, settle_table
-from periop.extract.shards import Shard, case_keys, count_keys, known_patients, make_shards
+from periop.extract.shards import Part, Shard, count_keys, make_shards, patients_in
 from periop.extract.storage import Scratch, Stored
 
 _LONG_TABLES = TABLES[2:]
-
-
-def _names(
-    table: str, columns: list[str], origin: str, options: ReadingOptions, new_data: bool
-) -> dict[str, str]:
-    return canonical_names(table, columns, options.renames(table), origin, new_data=new_data)
 
 
 def _renamed(
@@ -32,7 +26,7 @@ def _renamed(
 ) -> pl.DataFrame:
     if not frame.width:  # `[]` in JSON has no columns either
         frame = pl.DataFrame(schema=dict.fromkeys(REQUIRED[table], pl.String))
-    names = _names(table, frame.columns, origin, options, new_data)
+    names = canonical_names(table, frame.columns, options.renames(table), origin, new_data=new_data)
     return pl.DataFrame({new: frame[old] for old, new in names.items()})
 
 
@@ -41,20 +35,14 @@ def _whole_tables(
     options: ReadingOptions,
     quality: Quality,
     new_data: bool,
-) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
+) -> Records:
     """Typed cases and patients, from renamed frames and their origins."""
     cases = patients = None
     if "patients" in frames:
         patients = clean_patients(*frames["patients"], options, quality)
     if "cases" in frames:
         cases = clean_cases(*frames["cases"], patients, options, quality, new_data=new_data)
-    return cases, patients
-
-
-def _known_keys(table: str, cases: pl.DataFrame | None, patients: pl.DataFrame | None) -> pl.Series:
-    return (
-        case_keys(cases)["case_id"] if KEY[table] == "case_id" else known_patients(cases, patients)
-    )
+    return Records(cases, patients, timezone=options.timezone)
 
 
 def _check_table_names(names: Iterable[str]) -> None:
@@ -70,23 +58,23 @@ def read_records(
     _check_table_names(frames)
     quality = Quality()
     renamed = {
-        table: _renamed(table, frame, table, options, True) for table, frame in frames.items()
+        table: (_renamed(table, frame, table, options, True), table)
+        for table, frame in frames.items()
     }
-    whole = {table: (frame, table) for table, frame in renamed.items()}
-    cases, patients = _whole_tables(whole, options, quality, True)
-    if not (long := {table: frame for table, frame in renamed.items() if table in _LONG_TABLES}):
-        return Records(cases, patients, timezone=options.timezone), quality
-    patient_ids, parts = [known_patients(cases, patients)], {}
-    for table, frame in long.items():
+    whole = _whole_tables(renamed, options, quality, True)
+    if not (long := [table for table in _LONG_TABLES if table in frames]):
+        return whole, quality
+    patient_ids = patients_in(whole.cases, whole.patients)
+    parts: dict[str, Part] = {}
+    for table in long:
+        frame, origin = renamed[table]
         heads, lengths = key_runs(frame[KEY[table]])
-        runs = pl.DataFrame({"key": heads, "rows": lengths})
-        count_keys(table, runs, _known_keys(table, cases, patients), quality)
+        count_keys(table, pl.DataFrame({"key": heads, "rows": lengths}), whole, quality)
         if KEY[table] == "patient_id":
             patient_ids.append(heads.drop_nulls())
-        parts[table] = ([frame], frame.columns, settle_table(table, frame, options, table))
-    records, found = Shard(
-        cases, patients, pl.concat(patient_ids).unique().sort(), parts, options
-    ).load()
+        parts[table] = ([frame], frame.columns, settle_table(table, frame, options, origin))
+    shard = Shard(whole.cases, whole.patients, patient_ids.unique().sort(), parts, options)
+    records, found = shard.load()
     return records, quality + found
 
 
@@ -110,43 +98,35 @@ class Extract:
         self._stored: dict[str, Stored] = {}
         self._hashed: dict[str, Path | pl.DataFrame] = {}
         wanted = TABLES if tables is None else ("cases", "patients", *tables)
-        self._raw = {
-            table: read
-            for table, read in self._find(options, wanted, cache).items()
-            if table in wanted
-        }
+        found = self._find(options, wanted, cache)
+        self._raw = {table: read for table, read in found.items() if table in wanted}
         self.tables = frozenset(self._raw)
-        data = options.data
-        self.synthetic = (
-            isinstance(data, Path)
-            and ((data if data.is_dir() else data.parent) / "SYNTHETIC.txt").exists()
-        )
+        self.synthetic = _is_synthetic(options.data)
         self.quality = Quality()
 
-        whole = {}
-        for table in sorted(self.tables & {"cases", "patients"}):
-            raw = self._raw[table]()
-            with reading_errors(raw.origin):
-                whole[table] = (
-                    _renamed(table, raw.frame.collect(), raw.origin, options, new_data),
-                    raw.origin,
+        renamed = {table: self._collect(table) for table in sorted(self.tables - {*_LONG_TABLES})}
+        self.numbered = "cases" in renamed and self._lacks_case_id(*renamed["cases"])
+        self._whole = _whole_tables(renamed, options, self.quality, new_data)
+        self.cases, self.patients = self._whole.cases, self._whole.patients
+
+    def _collect(self, table: str) -> tuple[pl.DataFrame, str]:
+        raw = self._raw[table]()
+        with reading_errors(raw.origin):
+            frame = raw.frame.collect()
+        return _renamed(table, frame, raw.origin, self.options, self._new_data), raw.origin
+
+    def _lacks_case_id(self, cases: pl.DataFrame, origin: str) -> bool:
+        """Row numbers will do for it, but not as the key of another table."""
+        given = [*cases.columns, *self.options.derive]
+        if "case_id" in given:
+            return False
+        for table in sorted(self.tables - {"cases"}):
+            if (key := KEY[table]) not in given:
+                raise InputError(
+                    f"{origin} has no {key} to match {table} by. Say which column it is in the "
+                    f"study: columns: {{{key}: ITS_NAME}}"
                 )
-        self.numbered = "cases" in whole and "case_id" not in [
-            *whole["cases"][0].columns,
-            *options.derive,
-        ]
-        if self.numbered and (
-            keyed := [
-                t
-                for t in _LONG_TABLES
-                if t in self.tables and KEY[t] not in whole["cases"][0].columns
-            ]
-        ):
-            raise InputError(
-                f"{whole['cases'][1]} has no {KEY[keyed[0]]} to match {keyed[0]} by. Say which "
-                f"column it is in the study: columns: {{{KEY[keyed[0]]}: ITS_NAME}}"
-            )
-        self.cases, self.patients = _whole_tables(whole, options, self.quality, new_data)
+        return True
 
     def _find(
         self, options: ReadingOptions, wanted: Iterable[str], cache: Path | None
@@ -161,9 +141,9 @@ class Extract:
             if isinstance(data, Path):
                 self._hashed = {_label(path, data): path for path in source_files(options)}
             else:
-                frames = self._hashed = {
-                    table: frame.lazy().collect() for table, frame in frames.items()
-                }
+                fetched = {table: frame.lazy().collect() for table, frame in frames.items()}
+                self._hashed = dict(fetched)
+                frames = {table: frame.lazy() for table, frame in fetched.items()}
             return {
                 table: partial(Raw, f"the source's {table}", frame.lazy())
                 for table, frame in frames.items()
@@ -185,19 +165,15 @@ class Extract:
         if table not in self._stored:
             raw = self._raw[table]()
             with reading_errors(raw.origin):
-                if not raw.frame.collect_schema():
-                    raw = Raw(
-                        raw.origin, pl.LazyFrame(schema=dict.fromkeys(REQUIRED[table], pl.String))
-                    )
-                columns = raw.frame.collect_schema().names()
-                names = _names(table, columns, raw.origin, self.options, self._new_data)
+                if not (columns := raw.frame.collect_schema().names()):
+                    columns = list(REQUIRED[table])
+                    raw = Raw(raw.origin, pl.LazyFrame(schema=dict.fromkeys(columns, pl.String)))
+                renames = self.options.renames(table)
+                names = canonical_names(
+                    table, columns, renames, raw.origin, new_data=self._new_data
+                )
                 store = Stored.of(table, raw, names, self.options, self._scratch)
-            count_keys(
-                table,
-                store.survey.rows_by_key,
-                _known_keys(table, self.cases, self.patients),
-                self.quality,
-            )
+            count_keys(table, store.survey.rows_by_key, self._whole, self.quality)
             self._stored[table] = store
         return self._stored[table]
 
@@ -224,6 +200,12 @@ class Extract:
         """At least one shard. `quality` is whole afterward."""
         stored = {table: self._store(table) for table in _LONG_TABLES if table in self.tables}
         return make_shards(self.cases, self.patients, stored, self.options, self._scratch)
+
+
+def _is_synthetic(data: object) -> bool:
+    if not isinstance(data, Path):
+        return False
+    return ((data if data.is_dir() else data.parent) / "SYNTHETIC.txt").exists()
 
 
 def _label(path: Path, data: Path) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import SupportsInt
 
 import numpy as np
 import polars as pl
@@ -93,7 +94,7 @@ class Rows:
     def __post_init__(self) -> None:
         self.keep = np.ones(len(self.frame), np.bool_)
 
-    def count(self, column: str, issue: str, action: Action, rows: float) -> None:
+    def count(self, column: str, issue: str, action: Action, rows: SupportsInt) -> None:
         self.quality.count(self.table, column, issue, action, rows)
 
     def drop(self, where: np.ndarray | pl.Series, column: str, issue: str) -> None:

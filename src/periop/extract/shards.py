@@ -19,13 +19,15 @@ from periop.extract.storage import Scratch, Stored
 SHARD_ROWS = 1_500_000
 _ROWS_A_CASE = 25  # what a case weighs by itself: its features fill a wide row
 
+Part = tuple[list[Piece], list[str], Conventions]  # where its rows are, and their columns
+
 
 @dataclass(frozen=True)
 class Shard:
     cases: pl.DataFrame | None
     patients: pl.DataFrame | None
     patient_ids: pl.Series  # sorted
-    parts: dict[str, tuple[list[Piece], list[str], Conventions]]  # by table: pieces and columns
+    parts: dict[str, Part]  # by table
     options: ReadingOptions  # without its data
     scratch: Scratch | None = None  # keeps the files that `parts` point to
 
@@ -46,14 +48,12 @@ class Shard:
         frame = frame.drop(KEY[table])
         if not (own := owners >= 0).all():
             first, count = int(own.argmax()), int(own.sum())
-            chosen = slice(first, first + count) if own[first : first + count].all() else own
-            frame, owners = (
-                frame[chosen] if isinstance(chosen, slice) else frame.filter(own),
-                owners[chosen],
-            )
-        return clean(
-            Rows(table, frame, owners.view(np.uint32), keys, conventions, self.options, quality)
-        )
+            if own[first : first + count].all():
+                frame, owners = frame.slice(first, count), owners[first : first + count]
+            else:
+                frame, owners = frame.filter(own), owners[own]
+        rows = Rows(table, frame, owners.view(np.uint32), keys, conventions, self.options, quality)
+        return clean(rows)
 
 
 def case_keys(cases: pl.DataFrame | None) -> pl.DataFrame:
@@ -61,22 +61,22 @@ def case_keys(cases: pl.DataFrame | None) -> pl.DataFrame:
     return pl.DataFrame(schema=schema) if cases is None else cases.select(list(schema))
 
 
-def known_patients(cases: pl.DataFrame | None, patients: pl.DataFrame | None) -> pl.Series:
-    return pl.concat(
-        [
-            case_keys(frame)["patient_id"] if frame is None else frame["patient_id"]
-            for frame in (cases, patients)
-        ]
+def patients_in(*frames: pl.DataFrame | None) -> pl.Series:
+    given = [frame["patient_id"] for frame in frames if frame is not None]
+    return pl.concat([pl.Series("patient_id", dtype=pl.String), *given])
+
+
+def count_keys(table: str, rows_by_key: pl.DataFrame, whole: Records, quality: Quality) -> None:
+    """Count a table's rows, and those whose key is blank or is not in `whole`."""
+    by_case = KEY[table] == "case_id"
+    known = (
+        case_keys(whole.cases)["case_id"] if by_case else patients_in(whole.cases, whole.patients)
     )
-
-
-def count_keys(table: str, rows_by_key: pl.DataFrame, known: pl.Series, quality: Quality) -> None:
-    """Count a table's rows, and those whose key is blank or in no other table."""
     key, rows = rows_by_key["key"], rows_by_key["rows"]
     quality.rows_read[table] += int(rows.sum())
     quality.count(table, KEY[table], issues.BLANK, "dropped", rows.filter(key.is_null()).sum())
     orphans = rows.filter(~key.is_in(known.implode())).sum()
-    if KEY[table] == "case_id":
+    if by_case:
         quality.count(table, "case_id", issues.UNKNOWN_CASE, "dropped", orphans)
     elif len(known):
         quality.count(table, "patient_id", issues.UNKNOWN_PATIENT, "kept", orphans)
@@ -97,11 +97,8 @@ def _assign(cases: pl.DataFrame, patients: pl.Series, stored: Mapping[str, Store
         return totals.select("patient_id", shard=pl.lit(0, pl.Int64))
 
     order = ["patient_id"]
-    if (
-        stored
-        and KEY[max(stored, key=lambda table: stored[table].survey.rows_by_key["rows"].sum())]
-        == "case_id"
-    ):
+    sizes = {table: sum(map(len, store.pieces)) for table, store in stored.items()}
+    if sizes and KEY[max(sizes, key=sizes.__getitem__)] == "case_id":
         first = cases.sort(pl.col("case_id").str.len_bytes(), "case_id").unique(
             "patient_id", keep="first"
         )
@@ -134,7 +131,7 @@ def make_shards(
     scratch: Scratch,
 ) -> list[Shard]:
     keys = case_keys(cases)
-    shard_of = _assign(keys, known_patients(None, patients), stored)
+    shard_of = _assign(keys, patients_in(patients), stored)
     shards = max(1, shard_of["shard"].n_unique())
     by_key = {
         "patient_id": shard_of.rename({"patient_id": "key"}),
@@ -146,7 +143,7 @@ def make_shards(
     whole = (_by_shard(frame, shard_of, shards) for frame in (cases, patients, shard_of))
     return [
         Shard(
-            own_cases, own_patients, known_patients(None, ids).sort(),
+            own_cases, own_patients, patients_in(ids).sort(),
             {
                 table: (pieces[table][number] or [store.empty], store.columns, store.conventions)
                 for table, store in stored.items()

@@ -138,12 +138,14 @@ class Stored:
                 for shard, part in parts:
                     split[shard].append(part)
                 continue
-            path, as_text = scratch.new_file(), {pl.Categorical: pl.String}
-            schema = frame.clear().cast(as_text).to_arrow().schema
+            path, as_text = scratch.new_file(), pl.col(pl.Categorical).cast(pl.String)
+            schema = frame.clear().with_columns(as_text).to_arrow().schema
             with pq.ParquetWriter(
                 path, schema, compression="lz4", write_statistics=False
             ) as writer:
                 for group, (shard, part) in enumerate(parts):
-                    writer.write_table(part.cast(as_text).to_arrow(), row_group_size=len(part))
+                    writer.write_table(
+                        part.with_columns(as_text).to_arrow(), row_group_size=len(part)
+                    )
                     split[shard].append(RowGroup(path, group, len(part), same_names))
         return split

@@ -90,9 +90,8 @@ def survey(table: str, pieces: list[Piece], columns: list[str], options: Reading
     repeats = pl.col("key").is_in(totals.filter((pl.col("runs") > 1) | scattered)["key"].implode())
     once = pl.concat([pairs.lazy().filter(~repeats), pairs.lazy().filter(repeats).unique()])
     counts = once.group_by("name").len().collect()
-    as_text = {"key": pl.String}
     return Survey(
-        totals.select("key", "rows").cast(as_text),
-        None if scattered else runs.select("key", "piece").unique().cast(as_text),
+        totals.select("key", "rows").cast({"key": pl.String}),
+        None if scattered else runs.select("key", "piece").unique().cast({"key": pl.String}),
         {name: keys for name, keys in sorted(counts.iter_rows()) if name},
     )

@@ -83,7 +83,9 @@ def _from_text(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     all_digits = a.is_not_null() & number("b").is_not_null()
     year_first = long_first | (all_digits & (c < 100) & (order == "year_first"))
     month_first = ~year_first & (a.is_null() | (all_digits & (order == "month_first")))
-    year = pl.when(year_first).then(a).when(pl.col("c").str.len_bytes().is_in([2, 4])).then(c)
+    year: pl.Expr = (
+        pl.when(year_first).then(a).when(pl.col("c").str.len_bytes().is_in([2, 4])).then(c)
+    )
     year += pl.when(year >= 100).then(0).when(year >= _CENTURY_PIVOT).then(1900).otherwise(2000)
     month = pl.when(month_first).then(pl.coalesce(a, named_month("a"))).otherwise(b)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
