@@ -34,6 +34,7 @@ from periop.outcomes.timeline import (
     died_by,
     died_in_stay,
     events,
+    latest_meaning,
     outside_window,
     timeline,
     with_schema,
@@ -50,6 +51,7 @@ _NONE_AFTER = "no creatinine afterward"
 _LAB_COLUMNS = {
     "patient_id": pl.String,
     "time": TIME,
+    "known_at": TIME,
     "value": pl.Float64,
     "given_unit": pl.String,
     "location": pl.String,
@@ -157,6 +159,8 @@ class AkiOutcome(Outcome):
             cases = self._from_columns(cases, rows)
             closes, died = pl.col("stay_ends"), died_in_stay()
         else:
+            if cases["is_case"].any():
+                require_columns(records.cases, ["start", "end"], "AKI")
             cases, unknown = self._from_labs(cases, records)
             closes = pl.col("closes")
             died = died_by(closes) if self._window else died_in_stay()
@@ -204,9 +208,12 @@ class AkiOutcome(Outcome):
     def _from_labs(
         self, cases: pl.DataFrame, records: Records
     ) -> tuple[pl.DataFrame, list[Unknown]]:
-        time, end = pl.col("time"), pl.col("end")
+        time, start, end = pl.col("time"), pl.col("start"), pl.col("end")
+        # An operation with only a date may have ended at any time that day.
+        ended = pl.when(start == end).then(latest_meaning(end, records.timezone)).otherwise(end)
         cases = cases.with_columns(  # a lab day has no anesthetic: its clock starts at the moment
-            pl.when("is_case").then(name).otherwise(MOMENT).alias(name) for name in ("start", "end")
+            start=pl.when("is_case").then(start).otherwise(MOMENT),
+            end=pl.when("is_case").then(ended).otherwise(MOMENT),
         ).with_columns(closes=end + self._window if self._window else pl.col("stay_ends"))
         results = cases.select("row", "patient_id", "start", "end", "admitted", "closes").join(
             self._creatinine(records), on="patient_id"
@@ -233,7 +240,7 @@ class AkiOutcome(Outcome):
         )
         on_dialysis = dialysis.filter(time <= end)["row"]
         unknown = [
-            ("no start or end time", pl.col("start").is_null() | end.is_null()),
+            ("no start or end time", start.is_null() | end.is_null()),
             (NOT_DISCHARGED, pl.col("closes").is_null()),
             *outside_window(pl.col("closes")),
             ("dialysis beforehand", pl.col("row").is_in(on_dialysis.implode())),
@@ -247,7 +254,12 @@ class AkiOutcome(Outcome):
         results = (
             with_schema(labs, _LAB_COLUMNS)
             .drop_nulls(["time", "value"])
-            .with_columns(molar=pl.col("given_unit").str.contains("mol").fill_null(False))
+            .with_columns(
+                molar=pl.col("given_unit").str.contains("mol").fill_null(False),
+                collected_by=pl.min_horizontal(
+                    latest_meaning(pl.col("time"), records.timezone), "known_at"
+                ),
+            )
         )
         if not self.rolling:
             return results

@@ -104,16 +104,15 @@ class CodedOutcome(Outcome):
                 pl.col("counts", "flagged").any(),
                 pl.col("onset").min(),
                 codes=pl.len(),
+                dated=time.count(),
                 first=time.min(),
                 last=time.max(),
             )
         )
         # Many systems date every code alike, or at admission. Such a date is not the onset.
         onset, admission_day = pl.col("onset"), local_date(pl.col("admitted"), zone)
-        dated_alike = (pl.col("codes") > 1) & (pl.col("first") == pl.col("last"))
-        after_admission = (local_date(onset, zone) > admission_day).fill_null(
-            onset > pl.col("first")
-        )
+        dated_alike = (pl.col("dated") > 1) & (pl.col("first") == pl.col("last"))
+        after_admission = (local_date(onset, zone) > admission_day).fill_null(True)
         early = ~dated_alike & after_admission & (latest_meaning(onset, zone) < MOMENT)
         unflagged = ~pl.col("flagged") & (pl.col("codes") > _MOST_EXEMPT_CODES)
         unknown = [

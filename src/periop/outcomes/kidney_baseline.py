@@ -23,10 +23,11 @@ def baselines(
 ) -> pl.DataFrame:
     """`cases` with baseline and baseline_molar, by the first of the methods that gives one.
 
-    `results` pairs each case (row, start, admitted) with its patient's creatinine results.
+    `results` pairs each case (row, start, admitted) with its patient's creatinine results. One
+    dated on the day of surgery with no time may be a later one, so it is no baseline.
     """
     time, start, value = pl.col("time"), pl.col("start"), pl.col("value")
-    earlier = results.filter(time <= start)
+    earlier = results.filter(pl.col("collected_by") <= start)
     recent = time >= start - lookback
     outpatient = (pl.col("location").str.to_lowercase() == "outpatient") & time.is_between(
         start - timedelta(days=365), start - timedelta(days=7)

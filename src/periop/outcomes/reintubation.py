@@ -81,7 +81,7 @@ class ReintubationOutcome(Outcome):
         paired = cases.select("row", "patient_id", "start", "end", "admitted", "stay_ends").join(
             airway, on="patient_id", maintain_order="left_right"
         )
-        in_stay = (stay_ends >= _time).fill_null(True)
+        in_stay = (pl.coalesce(stay_ends, end + _WITHOUT_DISCHARGE) >= _time).fill_null(True)
         own = paired.filter(start - self.induction_margin <= _time, in_stay)
         # If the first sign of an airway is a new tube after the anesthetic, the case had none.
         carried_on = _is_extubation | ((_event == "ventilator") & (_time <= end + _HANDOVER))

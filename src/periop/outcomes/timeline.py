@@ -65,7 +65,7 @@ def timeline(rows: pl.DataFrame, records: Records) -> pl.DataFrame:
         is_case=pl.col("case_id").is_in(cases["case_id"].implode()),
         stay_ends=stay_ends,
         dead_from=pl.coalesce("died", "fatal_from", "noted"),
-        dead_by=pl.coalesce(died_by, "fatal_by", "noted"),
+        dead_by=pl.coalesce(died_by, "fatal_by", latest_meaning(pl.col("noted"), zone)),
     ).drop("fatal_from", "fatal_by")
 
 
