@@ -117,8 +117,3 @@ class Diagnoses(Block):
             parts += [np.einsum("sc,cr->sr", index.weights, present)]
             parts += [present] if self.conditions else []
         return self.frame(np.vstack(parts))
-
-
-def charlson(known: Known) -> pl.Series:
-    """1987 weights and no age points; missing with no known diagnosis."""
-    return Diagnoses(indices=("charlson",), conditions=False).compute(known)["charlson"]

@@ -15,7 +15,7 @@ from periop.cohort.moments import Moment
 from periop.features.artifacts import PRESSURES, ArtifactRules, Traces, clean_traces
 from periop.features.base import Block, Feature
 from periop.features.statistics import Summaries, listed
-from periop.features.vitals import has_bypass_events, signals_present, summarize
+from periop.features.vitals import HOLD_MINUTES, has_bypass_events, signals_present, summarize
 from periop.features.wording import plain, signal_words
 
 if TYPE_CHECKING:
@@ -56,12 +56,13 @@ class Phases(Block):
 
     def compute(self, known: Known) -> pl.DataFrame:
         traces = clean_traces(known, self.artifacts, bypass_events=bool(self.bypass))
-        cooled, rewarmed = _hypothermia(traces, self.below)
+        cooled, rewarmed, last_cold = _hypothermia(traces, self.below)
         edges = np.column_stack([traces.since, cooled, rewarmed, np.full(len(cooled), np.inf)])
         bounds = np.stack([edges[:, :-1], np.nextafter(edges[:, 1:], -np.inf)], axis=2)
         matrix = np.full((len(self.columns), known.rows.height), np.nan)
         summarize(traces, self._summaries, bounds, matrix)
-        matrix[-1] = np.minimum(rewarmed, 0) - np.minimum(cooled, 0)
+        ended = np.where(np.isinf(rewarmed), np.minimum(last_cold + HOLD_MINUTES, 0), rewarmed)
+        matrix[-1] = np.where(np.isinf(cooled), 0, ended - cooled)
         return self.frame(matrix)
 
     @cached_property
@@ -70,12 +71,12 @@ class Phases(Block):
         return Summaries(dict.fromkeys(self.signals or (), statistics))
 
 
-def _hypothermia(traces: Traces, below: float) -> tuple[np.ndarray, np.ndarray]:
-    """When each row cooled and rewarmed: infinite if not yet, NaN with no temperature."""
+def _hypothermia(traces: Traces, below: float) -> np.ndarray:
+    """When each row cooled, rewarmed and last read cold: infinite if not yet; NaN if unmeasured."""
     from periop.features.summary_kernels import find_hypothermia
 
     first, stop = (span.ravel() for span in traces.spans(["temperature"]))
-    cooled, rewarmed = np.full((2, len(first)), np.nan)
+    times = np.full((3, len(first)), np.nan)
     since = np.nan_to_num(traces.since)
-    find_hypothermia(traces.minutes, traces.values, first, stop, since, below, cooled, rewarmed)
-    return cooled, rewarmed
+    find_hypothermia(traces.minutes, traces.values, first, stop, since, below, *times)
+    return times

@@ -117,17 +117,18 @@ class Summaries:
     def bounds(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """(rows, windows, 2): each window's ends, both included, in minutes from the moment."""
         bounds = np.zeros((len(start), len(self.windows), 2))
+        end = np.nan_to_num(end)  # a case still under way runs to the moment
         for i, window in enumerate(self.windows):
             low: float | np.ndarray = -np.inf
             high: float | np.ndarray = 0.0
             if window == "preop":
                 high = start
             elif window == "intraop":
-                low, high = np.nextafter(start, np.inf), np.nan_to_num(end)
+                low, high = np.nextafter(start, np.inf), end
             elif window == "early":
-                low, high = start, start * 0.75
+                low, high = start, end + (start - end) * 0.75
             elif window == "late":
-                low = start * 0.25
+                low, high = end + (start - end) * 0.25, end
             elif window:
                 low = -_recent(window) / timedelta(minutes=1)
             bounds[:, i, 0], bounds[:, i, 1] = low, high

@@ -265,6 +265,7 @@ def measure_exposure(
     first: np.ndarray,
     stop: np.ndarray,
     since: np.ndarray,
+    until: np.ndarray,
     longest_gap: float,
     held: bool,
     thresholds: np.ndarray,
@@ -295,7 +296,7 @@ def measure_exposure(
             else:
                 continue
             observed += gap
-            covered += max(0.0, min(gap, minutes[i] + gap - since[row]))
+            covered += max(0.0, min(minutes[i] + gap, until[row]) - max(minutes[i], since[row]))
             if low < highest:
                 for k in range(n):
                     if low < thresholds[k]:
@@ -305,7 +306,7 @@ def measure_exposure(
                         out[n + k, row] += under * (thresholds[k] - (low + top) / 2)
         for k in range(n):
             out[2 * n + k, row] = out[n + k, row] / observed
-        out[3 * n, row] = covered / -since[row]
+        out[3 * n, row] = covered / (until[row] - since[row])
         out[3 * n + 1, row] = moved / bridged if bridged > 0 else np.nan
 
 
@@ -313,11 +314,12 @@ def measure_exposure(
 def find_hypothermia(
     minutes: np.ndarray, values: np.ndarray, first: np.ndarray, stop: np.ndarray,
     since: np.ndarray, below: float, cooled: np.ndarray, rewarmed: np.ndarray,
+    last_cold: np.ndarray,
 ) -> None:  # fmt: skip
     for row in range(len(first)):
         if first[row] < stop[row]:
-            cooled[row] = rewarmed[row] = np.inf
+            cooled[row] = rewarmed[row] = last_cold[row] = np.inf
         for i in range(first[row], stop[row]):
             if values[i] < below and minutes[i] >= since[row]:
-                cooled[row] = min(cooled[row], minutes[i])
+                cooled[row], last_cold[row] = min(cooled[row], minutes[i]), minutes[i]
                 rewarmed[row] = minutes[i + 1] if i + 1 < stop[row] else np.inf

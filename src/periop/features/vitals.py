@@ -27,7 +27,7 @@ _STATISTICS = (
 )  # fmt: skip
 _CUFF_STATISTICS = ("last", "min", "max", "mean", "count")
 _PRESSURE_STATISTICS = ("cv", "arv")
-_HOLD_MINUTES = 10
+HOLD_MINUTES = 10
 
 
 class Vitals(Block):
@@ -43,7 +43,7 @@ class Vitals(Block):
     skip_absent: bool = False
     map_below: tuple[PositiveInt, ...] = (40, 45, 50, 55, 60, 65)
     between_readings: Literal["hold", "linear"] = "hold"
-    longest_gap: Duration = timedelta(minutes=_HOLD_MINUTES)
+    longest_gap: Duration = timedelta(minutes=HOLD_MINUTES)
     artifacts: ArtifactRules = ArtifactRules()
     bypass: bool | None = None  # read bypass and clamp events; by default, where there are any
 
@@ -58,6 +58,9 @@ class Vitals(Block):
 
     def reads(self) -> set[str]:
         return {"vitals", "events"} if self.bypass else {"vitals"}
+
+    def case_columns(self) -> set[str]:
+        return {"start", "age"}  # children have their own artifact rules
 
     def features(self) -> list[Feature]:
         features = self._summaries.features(self.name, signal_words)
@@ -76,25 +79,17 @@ class Vitals(Block):
         traces = clean_traces(known, self.artifacts, bypass_events=bool(self.bypass))
         gap, held = self.longest_gap / timedelta(minutes=1), self.between_readings == "hold"
         matrix = np.full((len(self.columns), known.rows.height), np.nan)
-        bounds = self._summaries.bounds(traces.since, known.minutes("end"))
+        until = np.nan_to_num(known.minutes("end"))
+        bounds = self._summaries.bounds(traces.since, until)
         summarize(traces, self._summaries, bounds, matrix, gap, held)
         if "map" in self._summaries.names:
             first, stop = (span.ravel() for span in traces.spans(["map"]))
-            thresholds, rest = (
-                np.unique(np.array(self.map_below, float)),
-                matrix[self._summaries.width :],
-            )
+            thresholds = np.unique(np.array(self.map_below, float))
+            rest = matrix[self._summaries.width :]
             measure_exposure(
-                traces.minutes,
-                traces.values,
-                first,
-                stop,
-                traces.since,
-                gap,
-                held,
-                thresholds,
-                rest,
-            )
+                traces.minutes, traces.values, first, stop, traces.since, until, gap, held,
+                thresholds, rest,
+            )  # fmt: skip
             rest[3 * len(thresholds) + 2] = np.where(traces.recorded, traces.arterial, np.nan)
         if self.bypass:
             matrix[-2:] = [periods(known, pair, traces.since).minutes() for pair in (BYPASS, CLAMP)]
@@ -152,7 +147,7 @@ def summarize(
     summaries: Summaries,
     bounds: np.ndarray,
     out: np.ndarray,
-    longest_gap: float = _HOLD_MINUTES,
+    longest_gap: float = HOLD_MINUTES,
     held: bool = True,
 ) -> None:
     from periop.features.summary_kernels import efforts, summarize_traces, workspace
