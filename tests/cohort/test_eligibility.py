@@ -23,6 +23,7 @@ CASES = frame(
     [
         ({}, "abcdef", [0]),
         ({"where": "age >= 18"}, "abce", [0, 2]),
+        ({"where": ["AGE >= 18", "ward = icu"], "skip_absent": True}, "abce", [0, 2]),
         ({"first_case": "encounter"}, "bcdef", [0, 1]),
         ({"first_case": "patient"}, "bdf", [0, 3]),
         ({"where": ["age >= 18", "age < 30"], "first_case": "patient"}, "e", [0, 2, 3, 0]),

@@ -6,8 +6,9 @@ from typing import Literal
 
 import polars as pl
 
-from periop.cohort.lab_days import LabDays
+from periop.cohort.lab_days import LabDays, are_lab_days
 from periop.errors import InputError
+from periop.extract.columns import find_column
 from periop.options import Options
 
 
@@ -15,6 +16,7 @@ class CohortOptions(Options):
     """`where` is one SQL condition, a list of them, or a mapping from a label to each."""
 
     where: str | tuple[str, ...] | dict[str, str] = ()
+    skip_absent: bool = False  # pass over a condition on a column that cases lacks
     first_case: Literal["patient", "encounter"] | None = None
     lab_days: LabDays = LabDays()
 
@@ -37,7 +39,7 @@ def select(
     rows: pl.DataFrame, options: CohortOptions, *, timed: bool = False
 ) -> tuple[pl.DataFrame, list[FlowStep]]:
     """The eligible rows of some whole patients. `timed`: the features need each row's moment."""
-    lab_days = _are_lab_days(rows)
+    lab_days = are_lab_days(rows)
     flow = [FlowStep("Lab days" if lab_days else "Cases", 0, rows.height)]
 
     def keep(label: str, eligible: pl.Series | pl.Expr) -> None:
@@ -50,7 +52,8 @@ def select(
     elif timed:
         keep("No time to predict at", pl.col("predicted_at").is_not_null())
     for label, condition in options.conditions().items():
-        keep(label, _meets(rows, condition))
+        if not options.skip_absent or _has_columns(rows, condition):
+            keep(label, _meets(rows, condition))
     if options.first_case:
         keep(f"Not the {options.first_case}'s first case", _is_first(rows, options.first_case))
     return rows, flow
@@ -61,6 +64,12 @@ def merge_flows(flows: Iterable[list[FlowStep]]) -> list[FlowStep]:
         FlowStep(same[0].label, sum(s.excluded for s in same), sum(s.remaining for s in same))
         for same in zip(*flows, strict=True)
     ]
+
+
+def _has_columns(rows: pl.DataFrame, condition: str) -> bool:
+    from periop.extract.sql import columns_in
+
+    return all(find_column(name, rows.columns) for name in columns_in(condition))
 
 
 def _meets(rows: pl.DataFrame, condition: str) -> pl.Series:
@@ -84,13 +93,9 @@ def _is_first(rows: pl.DataFrame, within: str) -> pl.Expr:
         alone = pl.when(pl.col("encounter_id").is_null()).then("case_id")
         groups += [pl.col("encounter_id"), alone]
     times = ["predicted_at"]
-    if not _are_lab_days(rows):
+    if not are_lab_days(rows):
         times = [name for name in ("start", "end", "admitted") if name in rows.columns]
     if not times:
         raise InputError("cohort.first_case needs a `start` in cases, to tell which came first.")
     earliest = pl.col("case_id").sort_by(pl.coalesce(times), "case_id", nulls_last=True).first()
     return pl.col("case_id") == earliest.over(groups)
-
-
-def _are_lab_days(rows: pl.DataFrame) -> bool:
-    return rows.columns[3:7] == ["day", "results", "location", "department"]

@@ -124,10 +124,11 @@ class Augment(RowStep):
     name = "augment"
     times: Fold | dict[str, Fold] = Field(default_factory=dict)
     noise: Annotated[float, Field(ge=0, le=1)] = 0.0001
+    skip_absent: bool = False  # `times` may name outcomes that the study lacks
 
     def check_outcomes(self, outcomes: list[str]) -> None:
         for name in self.times if isinstance(self.times, dict) else ():
-            if name not in outcomes:
+            if name not in outcomes and not self.skip_absent:
                 raise InputError(f"augment: no outcome '{name}'. {suggestion(name, outcomes)}")
 
     def _fold(self, outcome: str, label: np.ndarray) -> int:
@@ -150,5 +151,6 @@ class Augment(RowStep):
             times = f"{self.times}-fold"
         else:
             stated = [f"{times}-fold for {name}" for name, times in self.times.items()]
-            times = ", ".join(stated) or f"to balance (at most {_MOST_AUTOMATIC_COPIES}-fold)"
+            balance = f"to balance (at most {_MOST_AUTOMATIC_COPIES}-fold)"
+            times = ", ".join([*stated, f"for any other outcome {balance}"]) if stated else balance
         return f"events repeated {times} with Gaussian noise of {self.noise:g} SD"
