@@ -6,7 +6,7 @@ from typing import Any
 from periop.deployment.familiarity import Familiarity
 from periop.deployment.profile import Summary
 from periop.features.plan import FeaturePlan
-from periop.options import Options
+from periop.options import Duration, Options
 
 
 class OutcomeCard(Options):
@@ -15,8 +15,12 @@ class OutcomeCard(Options):
     definition: str
     prevalence: float
     thresholds: dict[str, float | None]
-    risks: Summary  # of held-out rows
+    risks: Summary  # of held-out rows, labeled or not
+    alert_rate: float | None  # among the same rows
+    held_out_patients: int
     performance: dict[str, float | None]  # on held-out rows, by metric
+    auroc_error: float | None  # its standard error
+    death_within: Duration | None = None  # the one outcome that a laboratory's feed can show
 
     @property
     def threshold(self) -> float | None:

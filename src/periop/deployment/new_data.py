@@ -29,7 +29,7 @@ def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Ex
     extract = open_extract(reading, tables=wanted, cache=cache_folder(study.folder), new_data=True)
     model.check_tables(extract.tables)
     if extract.cases is not None and plan.moment.anchor != "lab_day":
-        for name in plan.predictors:
+        for name in (*plan.predictors, *sorted(plan.case_columns)):
             if find_column(name, extract.cases.columns) is None:
                 raise InputError(
                     f"cases has no column '{name}', which the model needs. Add it; or, if the "
@@ -38,19 +38,23 @@ def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Ex
     return extract
 
 
-def analyze_for_model(model: Model, study: Study) -> tuple[Study, Extract, Analysis]:
-    """The model's features beside the study's labels, for the outcomes that both have."""
-    manifest = model.manifest
-    if not (shared := [name for name in study.outcomes if name in manifest.outcomes]):
+def shared_outcomes(model: Model, study: Study) -> list[str]:
+    if not (shared := [name for name in study.outcomes if name in model.manifest.outcomes]):
         raise InputError(
-            f"The model predicts {', '.join(manifest.outcomes)}, and the study defines "
+            f"The model predicts {', '.join(model.manifest.outcomes)}, and the study defines "
             f"{', '.join(study.outcomes)}. Give the study's outcomes the model's names."
         )
+    return shared
+
+
+def analyze_for_model(model: Model, study: Study) -> tuple[Study, Extract, Analysis]:
+    """The model's features beside the study's labels, for the outcomes that both have."""
+    manifest, shared = model.manifest, shared_outcomes(model, study)
     extract = open_for_model(model, study, TABLES)
     thresholds = [ThresholdRule.from_name(rule) for rule in manifest.outcomes[shared[0]].thresholds]
     study = study.model_copy(update={"predict_at": manifest.plan.moment, "thresholds": thresholds})
     study = prepared(study, extract)
-    analysis = analyze(study, extract, manifest.plan)
+    analysis = analyze(study, extract, manifest.plan, part_days=True)
     return (
         study.model_copy(update={"outcomes": {name: study.outcomes[name] for name in shared}}),
         extract,

@@ -11,6 +11,7 @@ from periop.deployment.manifest import Manifest, OutcomeCard
 from periop.deployment.model import Model
 from periop.deployment.profile import Summary
 from periop.evaluation.evidence import Evidence
+from periop.evaluation.intervals import Z
 from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.experiment.development import Development
 from periop.experiment.explaining import sampled
@@ -19,6 +20,7 @@ from periop.extract.cases import column_types
 from periop.extract.reading import Extract
 from periop.outcomes.base import Outcome
 from periop.outcomes.column import ConditionOutcome
+from periop.outcomes.death import DeathOutcome
 
 _HEADLINES = ("auroc", "auprc", "brier", "log_loss", "calibration_slope", "oe_ratio")
 _MOST_PROFILED_ROWS = 200_000
@@ -63,14 +65,25 @@ def package(development: Development, metrics: pl.DataFrame, extract: Extract) -
 def outcome_card(
     evidence: Evidence, metrics: pl.DataFrame, outcome: str, model: str, labels: pl.Series
 ) -> OutcomeCard:
-    held_out = evidence.predictions.filter(outcome=outcome, model=model, repeat=0)
+    held_out = pl.concat(
+        rows.filter(outcome=outcome, model=model).select("patient_id", "risk")
+        for rows in (evidence.predictions.filter(repeat=0), evidence.unlabeled)
+    )
+    rule = evidence.study.outcomes[outcome]
     thresholds = evidence.thresholds.filter(outcome=outcome, model=model)
+    threshold = thresholds["threshold"].drop_nulls().first()
     headlines = metrics.filter(pl.col("metric").is_in(_HEADLINES), outcome=outcome, model=model)
     return OutcomeCard(
-        definition=definition_without_sql(evidence.study.outcomes[outcome]),
+        definition=definition_without_sql(rule),
         prevalence=round(labels.sum() / labels.count(), 6),
         thresholds=dict(thresholds.select("rule", "threshold").iter_rows()),
         risks=Summary.of(held_out["risk"], patient_codes(held_out)),
+        alert_rate=None if threshold is None else (held_out["risk"] >= threshold).mean(),
+        held_out_patients=held_out["patient_id"].n_unique(),
+        auroc_error=headlines.filter(metric="auroc")
+        .select(((pl.col("high") - pl.col("low")) / (2 * Z)).fill_nan(None).first())
+        .item(),
+        death_within=rule.within if isinstance(rule, DeathOutcome) else None,
         performance=dict(headlines.select("metric", pl.col("value").fill_nan(None)).iter_rows()),
     )
 

@@ -11,6 +11,7 @@ from periop.cohort.cut import Known, Lookback, cut
 from periop.cohort.lab_days import LabDays
 from periop.cohort.moments import Moment, prediction_rows
 from periop.errors import InputError, suggestion
+from periop.extract.columns import find_column
 from periop.extract.records import Records
 from periop.features.base import Block, Feature, Step
 from periop.features.registry import default_blocks, dump_feature, parse_feature
@@ -60,8 +61,9 @@ class FeaturePlan(Options):
             features += [replace(f, name=renamed.get(f.name, f.name)) for f in block.features()]
         return features
 
-    def rows(self, records: Records) -> pl.DataFrame:
-        rows = prediction_rows(records, self.moment, self.lab_days)
+    def rows(self, records: Records, part_days: bool = False) -> pl.DataFrame:
+        """`part_days` gives a lab day a row at each moment that brings results."""
+        rows = prediction_rows(records, self.moment, self.lab_days, part_days)
         anchor = self.moment.anchor
         if self.timed and anchor != "lab_day" and anchor not in rows.columns and rows.height:
             raise InputError(
@@ -69,7 +71,11 @@ class FeaturePlan(Options):
                 f"{', '.join(sorted(self.tables & _TIMED_TABLES))} were known in time. Add the "
                 "column, map it under `columns`, or choose another `predict_at`."
             )
-        return rows
+        # New data may spell a column otherwise than the development data did.
+        present = rows.columns
+        absent = sorted({*self.predictors, *self.case_columns}.difference(present))
+        found = {name: spelled for name in absent if (spelled := find_column(name, present))}
+        return rows.hstack([rows[spelled].alias(name) for name, spelled in found.items()])
 
     def known(self, records: Records, rows: pl.DataFrame) -> Known:
         if rows["predicted_at"].has_nulls() and self.timed:

@@ -1,0 +1,94 @@
+"""`periop monitor`: drift and performance over time."""
+
+from dataclasses import asdict, dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from periop.analysis.building import prepared
+from periop.deployment.model import Model
+from periop.deployment.new_data import open_for_model, shared_outcomes
+from periop.deployment.storage import load_model
+from periop.errors import InputError
+from periop.extract.records import TABLES
+from periop.files import whole_folder
+from periop.monitoring.observing import observe
+from periop.monitoring.page import write_review
+from periop.monitoring.review import review
+from periop.progress import working
+from periop.report.page import write_csv
+from periop.report.wording import printable
+from periop.server.store import is_store, read_store
+from periop.study.loading import is_study, load_study
+from periop.study.schema import Study
+
+_FINDINGS = pl.Schema(dict.fromkeys(("check", "subject", "text", "action"), pl.String))
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    """`findings` has check, subject, text and action, the most pressing first."""
+
+    folder: Path
+    verdict: str
+    findings: pl.DataFrame
+
+    @property
+    def action_due(self) -> bool:
+        return self.findings["action"].count() > 0
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    def __str__(self) -> str:
+        lines = (f"{action or 'Note'}: {text}" for *_, text, action in self.findings.iter_rows())
+        return "\n".join([self.verdict, *map(printable, lines), f"Report: {self.report}"])
+
+
+def monitor(
+    model: str | Path | Model, study: Any, output: str | Path, *, overwrite: bool = False
+) -> Monitoring:
+    """`study` may also be the data itself, or a server's store. Outcomes are optional."""
+    frozen = load_model(model)
+    loaded = load_study(study if is_study(study) else {"data": study}, needs_outcomes=False)
+    with whole_folder(output, overwrite) as folder:
+        if from_feed := is_store(loaded.data):
+            loaded = _of_store(frozen, loaded)
+        if loaded.outcomes:
+            shared_outcomes(frozen, loaded)
+        extract = open_for_model(frozen, loaded, TABLES if loaded.outcomes else ())
+        outcomes = prepared(loaded.model_copy(update={"comparators": []}), extract).outcomes
+        observed = observe(frozen, extract, loaded.cohort, outcomes)
+        with working("Writing the report"):
+            found = review(frozen, observed, from_feed)
+            synthetic = extract.synthetic or frozen.manifest.synthetic
+            write_review(frozen, found, synthetic, folder / "report.html")
+        findings = pl.DataFrame(map(asdict, found.findings), _FINDINGS)
+        write_csv(findings, folder / "findings.csv", synthetic)
+    return Monitoring(Path(output).expanduser().resolve(), found.verdict, findings)
+
+
+def _of_store(model: Model, study: Study) -> Study:
+    """The store's tables, with the model's horizons of death, followed up to the last result."""
+    tables = read_store(study.data)
+    if tables["labs"].is_empty():
+        raise InputError(f"The store {study.data} has no results from the feed yet.")
+    deaths = {
+        name: {"kind": "death", "within": card.death_within}
+        for name, card in model.manifest.outcomes.items()
+        if card.death_within
+    }
+    return load_study(
+        {
+            "data": tables,
+            "columns": {},
+            "timezone": study.timezone or model.reading.timezone,
+            "cohort": study.cohort,
+            "outcomes": deaths,
+            "followed_until": date.fromisoformat(str(tables["labs"]["time"].max())[:10]),
+        },
+        needs_outcomes=False,
+    )

@@ -1,0 +1,1 @@
+"""A deployed model over time: its inputs, its risks and, once outcomes mature, its results."""

@@ -1,0 +1,127 @@
+"""Score new data shard by shard, and keep only what the checks need."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import polars as pl
+from scipy.special import expit
+
+from periop.cohort.eligibility import CohortOptions, select
+from periop.deployment.model import Model
+from periop.errors import InputError
+from periop.extract.columns import KEY, NAME
+from periop.extract.quality import Quality
+from periop.extract.reading import Extract
+from periop.extract.records import Records
+from periop.extract.shards import Shard
+from periop.outcomes.base import Outcome
+from periop.outcomes.registry import label_all
+from periop.outcomes.timeline import local_date
+from periop.parallel import run_jobs
+
+FAR = 1.8  # the nearest common pair of units, mEq/L and mmol/L of calcium, differ twofold
+
+_NAMES = pl.Schema({"table": pl.String, "name": pl.String, "month": pl.Date, "keys": pl.Int64})
+_LEVELS = pl.Schema(
+    {"feature": pl.String, "month": pl.Date}
+    | dict.fromkeys(("recorded", "patients", "far_below", "far_above"), pl.Int64)
+)
+
+
+@dataclass(frozen=True)
+class Observed:
+    """`rows`, `inputs`, `risks` and each frame of `labels` have one row per prediction."""
+
+    rows: pl.DataFrame  # case_id, patient_id, predicted_at, month (null without times)
+    inputs: pl.DataFrame  # the predictors and the most important features
+    risks: pl.DataFrame  # a column for each outcome
+    labels: dict[str, pl.DataFrame]
+    names: pl.DataFrame  # by month, how many patients or cases had each test, signal or drug
+    levels: pl.DataFrame  # by month, how many latest values lie far from those of development
+    quality: Quality
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Model
+    cohort: CohortOptions
+    outcomes: Mapping[str, Outcome]
+
+    def __call__(self, shard: Shard) -> Observed:
+        manifest = self.model.manifest
+        records, quality = shard.load()
+        rows, _ = select(manifest.plan.rows(records), self.cohort, timed=manifest.plan.timed)
+        inputs = self.model.inputs(records, rows)
+        keys = rows.select(
+            "case_id", "patient_id", "predicted_at", month=_month("predicted_at", records)
+        )
+        logits = self.model.fitted.logits(inputs)
+        return Observed(
+            keys,
+            inputs[:, manifest.familiarity.watched],
+            pl.DataFrame({outcome: expit(values) for outcome, values in logits.items()}),
+            label_all(self.outcomes, rows, records),
+            pl.concat([_NAMES.to_frame(), *(_names(records, table) for table in manifest.names)]),
+            _levels(self.model, inputs, keys),
+            quality,
+        )
+
+
+def observe(
+    model: Model, extract: Extract, cohort: CohortOptions, outcomes: Mapping[str, Outcome]
+) -> Observed:
+    parts = run_jobs(_Job(model, cohort, outcomes), extract.shards(), "Scoring")
+    if not (filled := [part for part in parts if part.rows.height]):
+        raise InputError("There is no case to monitor. Check `data` and `cohort`.")
+    rows = pl.concat(part.rows for part in filled)
+    order = rows["case_id"].arg_sort()
+    return Observed(
+        rows[order],
+        pl.concat(part.inputs for part in filled)[order],
+        pl.concat(part.risks for part in filled)[order],
+        {name: pl.concat(part.labels[name] for part in filled)[order] for name in outcomes},
+        _totals([part.names for part in parts], "table", "name", "month"),
+        _totals([part.levels for part in parts], "feature", "month"),
+        reduce(add, (part.quality for part in parts), extract.quality),
+    )
+
+
+def _totals(frames: list[pl.DataFrame], *keys: str) -> pl.DataFrame:
+    return pl.concat(frames).group_by(keys).sum().sort(keys)
+
+
+def _month(column: str, records: Records) -> pl.Expr:
+    return local_date(pl.col(column), records.timezone).dt.month_start()
+
+
+def _names(records: Records, table: str) -> pl.DataFrame:
+    counts = (
+        getattr(records, table)
+        .group_by(name=NAME[table], month=_month("time", records))
+        .agg(keys=pl.col(KEY[table]).n_unique())
+    )
+    return counts.select(pl.lit(table).alias("table"), pl.all()).cast(_NAMES)
+
+
+def _levels(model: Model, inputs: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+    manifest, counts, value = model.manifest, [], pl.col("value")
+    for name, then in manifest.profile.items():
+        measured = name.endswith("_last") or name in manifest.plan.predictors
+        if not (measured and then.edges and then.edges[0] > 0):
+            continue
+        counts.append(
+            keys.lazy()
+            .with_columns(value=inputs[name].to_physical().cast(pl.Float64), feature=pl.lit(name))
+            .drop_nulls("value")
+            .group_by("feature", "month")
+            .agg(
+                recorded=pl.len(),
+                patients=pl.col("patient_id").n_unique(),
+                far_below=(value < then.edges[0] / FAR).sum(),
+                far_above=(value > then.edges[-1] * FAR).sum(),
+            )
+            .cast(_LEVELS)
+        )
+    return pl.concat([_LEVELS.to_frame().lazy(), *counts]).collect()

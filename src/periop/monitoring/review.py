@@ -1,0 +1,72 @@
+"""All the checks, and the advice that follows from them."""
+
+from dataclasses import dataclass, replace
+
+from periop.deployment.model import Model
+from periop.monitoring.feeds import check_feeds
+from periop.monitoring.finding import Action, Checked, Finding
+from periop.monitoring.inputs import check_inputs
+from periop.monitoring.observing import Observed
+from periop.monitoring.periods import ENOUGH_PATIENTS, Period
+from periop.monitoring.results import check_results
+from periop.monitoring.risks import check_risks
+
+# Most pressing first: a model refitted to broken data would be broken too.
+ADVICE: dict[Action, str] = {
+    "Check the data": "Mend the feed or its mapping first, then monitor again. Do not recalibrate "
+    "or retrain on data that is wrong.",
+    "Retrain": "The model ranks patients worse than it did, which recalibrating cannot mend. Run "
+    "its study on recent data.",
+    "Recalibrate": "The risks no longer match what happens. Run periop validate --recalibrate on "
+    "recent data. If alerts have changed care, fewer events may be the model's success.",
+    "Validate again": "The patients or the risks have changed, and too few outcomes are known to "
+    "show that the model still holds. Run periop validate when more have matured.",
+}
+
+
+@dataclass(frozen=True)
+class Review:
+    recent: Period
+    sections: list[Checked]
+    findings: list[Finding]  # most pressing first
+
+    @property
+    def actions(self) -> list[Action]:
+        return list(dict.fromkeys(each.action for each in self.findings if each.action))
+
+    @property
+    def verdict(self) -> str:
+        if not self.actions:
+            return f"No action is due, judging by {self.recent}."
+        steps = ", then ".join(action.lower() for action in self.actions)
+        return f"Action is due, judging by {self.recent}: {steps}."
+
+
+def review(model: Model, observed: Observed, from_feed: bool) -> Review:
+    recent = Period.recent(observed.rows)
+    results, holds = check_results(model, observed, from_feed)
+    checks = (check_feeds, check_inputs, check_risks)
+    sections = [*(check(model, observed, recent) for check in checks), results]
+    findings = [finding for section in sections for finding in section.findings]
+    # Drift matters for what it does to the results; once those are known, they decide.
+    if holds or any(each.action for each in results.findings):
+        findings = [
+            replace(f, action=None) if f.action == "Validate again" else f for f in findings
+        ]
+    findings += _caveats(model, observed, recent)
+    rank: list[Action | None] = [*ADVICE, None]
+    return Review(recent, sections, sorted(findings, key=lambda each: rank.index(each.action)))
+
+
+def _caveats(model: Model, observed: Observed, recent: Period) -> list[Finding]:
+    texts, period = [], model.manifest.period
+    if recent.first is None:
+        texts.append("The data has no times, so all its rows are judged as one period.")
+    elif period and recent.first <= period[1]:
+        texts.append(
+            f"Development ran to {period[1]:%B %Y}. If the model was trained on these patients, "
+            "its results here are too good."
+        )
+    if observed.rows["patient_id"].n_unique() < ENOUGH_PATIENTS:
+        texts.append(f"With under {ENOUGH_PATIENTS} patients, only a gross change can show.")
+    return [Finding("caveat", "", text) for text in texts]
