@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 _COMMANDS = (
     "check", "demo", "fetch", "init", "monitor", "predict", "run", "serve", "simulate", "table",
-    "validate",
+    "token", "validate",
 )  # fmt: skip
 _HOMES = {name: f"periop.commands.{name}" for name in _COMMANDS} | {
     "InputError": "periop.errors",

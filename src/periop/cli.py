@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,6 +28,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
 ]
+ServerFolder = Annotated[Path, typer.Option(help="For the tokens, the audit trail and the store.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -81,10 +82,18 @@ def check(study: StudyFile) -> None:
 
 @app.command()
 def table(
-    study: StudyFile, output: OutputTable, overwrite: Overwrite = False, scheduler: Scheduler = None
+    study: StudyFile,
+    output: OutputTable,
+    meds_labels: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each outcome as MEDS labels.")
+    ] = None,
+    overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write the analysis table: outcomes and features."""
-    frame = periop.table(study, output, overwrite=overwrite, scheduler=scheduler)
+    frame = periop.table(
+        study, output, meds_labels=meds_labels, overwrite=overwrite, scheduler=scheduler
+    )
     print(f"Wrote {frame.height:,} rows and {frame.width:,} columns to {output}")
 
 
@@ -129,6 +138,56 @@ def validate(
 ) -> None:
     """Test a frozen model on another hospital or period."""
     print(periop.validate(model, study, output, recalibrate=recalibrate, overwrite=overwrite))
+
+
+def _file(purpose: str) -> Any:
+    return typer.Option(metavar="FILE", help=purpose)
+
+
+@app.command()
+def serve(
+    models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Run folders.")],
+    host: Annotated[str, typer.Option(help="0.0.0.0 opens it to the network.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", help="For HTTP.")] = 8000,
+    folder: ServerFolder = Path("periop-server"),
+    timezone: Annotated[str | None, typer.Option(help="Of times without an offset.")] = None,
+    tls_cert: Annotated[Path | None, _file("Serve HTTPS with this PEM certificate.")] = None,
+    tls_key: Annotated[Path | None, _file("The certificate's key.")] = None,
+    mllp_port: Annotated[int | None, typer.Option(metavar="N", help="Take HL7 v2 here.")] = None,
+    mllp_host: Annotated[str | None, typer.Option(help="By default, --host.")] = None,
+    mllp_allow: Annotated[
+        list[str] | None, typer.Option(metavar="ADDRESS", help="A sender, or a network of them.")
+    ] = None,
+    mllp_tls: Annotated[bool, typer.Option("--mllp-tls", help="Use TLS for the feed.")] = False,
+    mllp_client_ca: Annotated[Path | None, _file("Require this authority's certificates.")] = None,
+    history: Annotated[
+        Path | None, typer.Option(metavar="DATA", help="Earlier results: a folder or a study.")
+    ] = None,
+    critical_values: Annotated[Path | None, _file("The laboratory's own limits.")] = None,
+    quiet_after: Annotated[
+        str, typer.Option(metavar="TIME", help="Warn after this long without a result.")
+    ] = "30min",
+    silent: Annotated[
+        bool, typer.Option("--silent", help="Record risks, but alert on critical values alone.")
+    ] = False,
+) -> None:
+    """Serve models: API, web pages, FHIR, CDS Hooks and HL7 v2."""
+    periop.serve(
+        *models, host=host, port=port, folder=folder, timezone=timezone,
+        tls_cert=tls_cert, tls_key=tls_key, mllp_port=mllp_port, mllp_host=mllp_host,
+        mllp_allow=mllp_allow or (), mllp_tls=mllp_tls, mllp_client_ca=mllp_client_ca,
+        history=history, critical_values=critical_values, quiet_after=quiet_after, silent=silent,
+    )  # fmt: skip
+
+
+@app.command()
+def token(
+    name: Annotated[str, typer.Argument(help="Who holds it, as the audit trail will say.")],
+    folder: ServerFolder = Path("periop-server"),
+    revoke: Annotated[bool, typer.Option("--revoke", help="Remove the name's token.")] = False,
+) -> None:
+    """Make or revoke a named token for the server."""
+    print(periop.token(name, folder=folder, revoke=revoke) or f"Revoked the token of {name}.")
 
 
 @app.command()

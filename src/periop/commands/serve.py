@@ -1,0 +1,205 @@
+"""`periop serve`: saved models behind an API, two pages and an HL7 feed."""
+
+import asyncio
+import gc
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, ExitStack, closing
+from datetime import timedelta
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import uvicorn
+from filelock import FileLock, Timeout
+
+from periop.deployment.model import Model
+from periop.deployment.storage import load_model
+from periop.errors import InputError
+from periop.extract.options import ReadingOptions
+from periop.options import parse_duration, parse_options
+from periop.progress import note, working
+from periop.scores.critical_values import critical_limits
+from periop.server import network
+from periop.server.access import TOKEN_VARIABLE, Tokens, private_folder
+from periop.server.app import make_app
+from periop.server.feed import mllp
+from periop.server.feed.assessor import Assessor
+from periop.server.feed.history import load_history
+from periop.server.feed.intake import Intake
+from periop.server.feed.receiver import Receiver
+from periop.server.feed.worklist import Worklist
+from periop.server.form import typical_case
+from periop.server.scoring import SYNTHETIC, Scorer
+from periop.server.service import Service
+from periop.server.store import STORE_FILE, Store
+from periop.server.tables import json_frames
+
+_SHORTEST_EXPOSED_TOKEN = 16
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """A stop that was asked for is a success; Uvicorn would raise the signal again."""
+        self.should_exit = True
+
+
+def serve(
+    *models: str | Path | Model,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    folder: str | Path = "periop-server",
+    timezone: str | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+    mllp_port: int | None = None,
+    mllp_host: str | None = None,
+    mllp_allow: Sequence[str] = (),
+    mllp_tls: bool = False,
+    mllp_client_ca: Path | None = None,
+    history: Any = None,
+    critical_values: Path | None = None,
+    quiet_after: str = "30min",
+    silent: bool = False,
+) -> None:
+    """Serve until Ctrl-C or SIGTERM. `folder` holds the tokens, the audit trail and the store."""
+    if mllp_port is None and (
+        history is not None
+        or critical_values
+        or mllp_allow
+        or mllp_tls
+        or mllp_client_ca
+        or mllp_host
+    ):
+        raise InputError("The options for the HL7 feed need --mllp-port.")
+    parse_options(ReadingOptions, {"timezone": timezone})
+    tls = network.tls_context(tls_cert, tls_key) if tls_cert or tls_key else None
+    feed_tls = (
+        network.tls_context(tls_cert, tls_key, mllp_client_ca)
+        if mllp_tls or mllp_client_ca
+        else None
+    )
+    allowed, pause = network.allowed_networks(mllp_allow), parse_duration(quiet_after)
+    given_token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    with ExitStack() as held:
+        web = held.enter_context(network.bind(host, port, "--host or --port"))
+        if not network.is_loopback(web) and 0 < len(given_token) < _SHORTEST_EXPOSED_TOKEN:
+            raise InputError(
+                f"Beyond this machine, {TOKEN_VARIABLE} needs {_SHORTEST_EXPOSED_TOKEN} characters "
+                "or more. Unset it, and a token is made."
+            )
+        feed = None
+        if mllp_port is not None:
+            feed = held.enter_context(network.bind(mllp_host or host, mllp_port, "--mllp-port"))
+            if not (network.is_loopback(feed) or allowed or mllp_client_ca):
+                raise InputError(
+                    "MLLP has no token. Beyond this machine it needs --mllp-allow with the "
+                    "senders' addresses, or --mllp-client-ca for their certificates."
+                )
+        scorers = load_scorers(models, timezone)
+        home, worklist = private_folder(folder), None
+        if feed:
+            worklist = open_worklist(held, scorers, home, critical_values, pause, silent)
+            if history is not None:
+                _add_history(worklist.assessor, history)
+        service = Service(scorers, home, Tokens(home, given_token), worklist, silent)
+        config = uvicorn.Config(
+            make_app(service),
+            ssl_context_factory=(lambda *_: tls) if tls else None,
+            access_log=False,  # addresses may hold identifiers
+            log_level="warning",
+            server_header=False,
+            ws="none",
+            lifespan="off",
+            timeout_graceful_shutdown=10,
+        )
+        url = f"{'https' if tls else 'http'}://{network.address(web)}"
+
+        async def run() -> None:
+            async with AsyncExitStack() as running:
+                if worklist and feed:
+                    assessor = worklist.assessor
+                    running.enter_context(assessor.running())
+                    receiver = Receiver(assessor.store, Intake(assessor.options), service.metrics)
+                    await running.enter_async_context(
+                        mllp.listening(receiver, feed, feed_tls, allowed)
+                    )
+                    note(f"HL7 v2 over MLLP at {network.address(feed)}; worklist at {url}/worklist")
+                _announce(service, url, exposed=not (tls or network.is_loopback(web)))
+                await _Server(config).serve([web])
+
+        gc.freeze()  # or each full collection walks every library, and stalls a request
+        sys.setswitchinterval(0.0005)  # or each acknowledgment waits its turn behind scoring
+        with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+            runner.run(run())
+
+
+def load_scorers(models: Sequence[str | Path | Model], timezone: str | None = None) -> list[Scorer]:
+    """Named after their folders, and warmed up so that the first request is as quick as any."""
+    if not models:
+        raise InputError("Name at least one model to serve.")
+    scorers: dict[str, Scorer] = {}
+    for given in models:
+        model = load_model(given)
+        path = (
+            Path(given.manifest.name)
+            if isinstance(given, Model)
+            else Path(given).expanduser().resolve()
+        )
+        name = path.parent.name if path.name == "model" else path.name
+        name = re.sub(r"[^\w.-]+", "-", name) or "model"
+        name = f"{name}-{model.version}" if name in scorers else name
+        scorers[name] = scorer = Scorer(name, model, timezone)
+        with working(f"Warming up {name}"):
+            scorer.score(json_frames(typical_case(scorer)), scorer.canonical_reading)
+    return list(scorers.values())
+
+
+def open_worklist(
+    held: ExitStack,
+    scorers: list[Scorer],
+    folder: Path,
+    critical_values: Path | None = None,
+    quiet_after: timedelta = timedelta(minutes=30),
+    silent: bool = False,
+) -> Worklist:
+    """On the first lab-day model. `held` closes its store."""
+    scorer = next((each for each in scorers if each.by_lab_day), None)
+    try:
+        held.enter_context(FileLock(folder / "store.lock", blocking=False))
+    except Timeout:
+        raise InputError(
+            f"Another server is using {folder}. Stop it, or change --folder."
+        ) from None
+    store = held.enter_context(closing(Store(folder / STORE_FILE)))
+    options = (scorer or scorers[0]).canonical_reading
+    limits = critical_limits(critical_values, options)
+    if limits.unrecognized:
+        note(f"Limits that apply only to results spelled alike: {', '.join(limits.unrecognized)}.")
+    assessor = Assessor(store, scorer, options, limits, silent)
+    return Worklist(assessor, quiet_after)
+
+
+def _add_history(assessor: Assessor, history: Any) -> None:
+    if assessor.scorer is None:
+        raise InputError("--history needs a model with `predict_at: lab_day`.")
+    loaded = load_history(assessor.store, assessor.scorer.model, history, assessor.options.timezone)
+    note(f"Loaded {loaded:,} earlier results.")
+
+
+def _announce(service: Service, url: str, exposed: bool) -> None:
+    if service.synthetic:
+        note(SYNTHETIC)
+    if service.worklist and not (scorer := service.worklist.assessor.scorer):
+        note("No model predicts at lab_day, so the worklist holds critical values alone.")
+    elif service.worklist and scorer and not scorer.model.manifest.plan.lab_days.part_days:
+        note(f"{scorer.name} was validated on whole days, but the feed scores part-days.")
+    if exposed:
+        note(
+            "Tokens and patient data cross the network unencrypted: add --tls-cert, or a TLS proxy."
+        )
+    if not service.tokens.names():
+        print(f"Token (shown once): {service.tokens.add('admin')}", flush=True)
+    print(f"Serving {', '.join(each.name for each in service.scorers)} at {url}", flush=True)

@@ -1,0 +1,1 @@
+"""Saved models at work: the API, the pages and the laboratory feed."""

@@ -1,0 +1,94 @@
+"""What goes on the worklist and what comes off it. The same finding never goes on twice."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from periop.deployment.alerts import pause_is_over
+from periop.server.feed.intake import insert
+from periop.server.store import Database, now
+
+_CRITICAL = ("low", "high", "flagged")
+_SHOWN = ("name", "test", "value", "unit", "flag", "verdict", "status", "location")
+
+
+def shown_result(row: Any) -> dict[str, Any]:
+    return {name: row[name] for name in _SHOWN} | {"time": row["time"] + "Z" * row["utc"]}
+
+
+def _raise(database: Database, patient_id: str, kind: str, key: str, detail: Any) -> None:
+    row = {"patient_id": patient_id, "kind": kind, "key": key, "detail": json.dumps(detail)}
+    insert(database, "findings", row | {"raised_at": now()})
+
+
+def _standing(database: Database, patient_id: str, *kinds: str) -> list[Any]:
+    query = "SELECT * FROM findings WHERE patient_id = ? AND withdrawn_at IS NULL"
+    return [row for row in database.execute(query, [patient_id]) if row["kind"] in kinds]
+
+
+def _withdraw(database: Database, finding: Any) -> None:
+    database.execute("UPDATE findings SET withdrawn_at = ? WHERE id = ?", [now(), finding["id"]])
+
+
+def follow_results(database: Database, patient_id: str) -> None:
+    """Make the patient's findings match their judged results."""
+    concerning = database.execute(
+        "SELECT * FROM results WHERE patient_id = ? AND verdict != 'none'", [patient_id]
+    )
+    due = {
+        "|".join([row["name"], row["time"], row["number"] or row["value"], row["verdict"]]): row
+        for row in concerning
+    }
+    standing = _standing(database, patient_id, "critical", "review")
+    listed = {finding["key"] for finding in standing}
+    for key, row in due.items():
+        if key not in listed:
+            kind = "critical" if row["verdict"] in _CRITICAL else "review"
+            _raise(database, patient_id, kind, key, shown_result(row))
+    unjudged = "SELECT 1 FROM results WHERE patient_id = ? AND verdict IS NULL"
+    if listed <= due.keys() or database.execute(unjudged, [patient_id]).fetchone():
+        return  # a result that is not judged yet may be the final copy of a listed one
+    for finding in standing:
+        if finding["key"] not in due:
+            _withdraw(database, finding)
+            if finding["callback"]:
+                raise_correction(database, finding)
+
+
+def raise_correction(database: Database, finding: Any) -> None:
+    """Someone was told a value that no longer stands, and may be acting on it."""
+    if finding["kind"] != "critical":
+        return
+    patient_id = finding["patient_id"]
+    told = json.loads(finding["detail"])
+    revised = database.execute(
+        """SELECT value, unit FROM results
+        WHERE patient_id = ? AND name = ? AND time = ? AND status != 'canceled' ORDER BY id DESC""",
+        [patient_id, told["name"], told["time"].rstrip("Z")],
+    ).fetchone()
+    detail = told | {"revised": revised and " ".join(filter(None, revised))}
+    _raise(database, patient_id, "correction", finding["key"], detail)
+
+
+def follow_risks(
+    database: Database, patient_id: str, flagged: list[tuple[str, dict[str, Any]]]
+) -> None:
+    """`flagged` are the moments just scored above the threshold, in order, with their details."""
+    alerts = []
+    for finding in _standing(database, patient_id, "risk"):
+        reason = database.execute(
+            """SELECT 1 FROM risks
+            WHERE patient_id = ? AND predicted_at >= ? AND (flagged OR risk IS NULL)""",
+            [patient_id, finding["key"]],
+        )
+        if finding["callback"] or reason.fetchone():
+            alerts.append(finding)
+        else:
+            _withdraw(database, finding)
+    if not all(finding["callback"] for finding in alerts):
+        return  # one is still waiting for its call
+    last = max((datetime.fromisoformat(finding["key"]) for finding in alerts), default=None)
+    for moment, detail in flagged:
+        if last is None or pause_is_over(datetime.fromisoformat(moment), last):
+            _raise(database, patient_id, "risk", moment, detail)
+            return

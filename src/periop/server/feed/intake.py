@@ -1,0 +1,180 @@
+"""One message into the store: duplicates, revisions, late arrivals and merges."""
+
+import hashlib
+import re
+from dataclasses import fields, replace
+from datetime import UTC, date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from periop.extract import hl7
+from periop.extract.numerals import parse_number
+from periop.extract.options import ReadingOptions
+from periop.extract.terminology import terminology
+from periop.server.store import TEST_MARK, Database, now, stamp
+
+_TIMES = ("time", "reported", "sent")
+_RESULT_FIELDS = [field.name for field in fields(hl7.Result)]
+_LATEST = stamp(datetime.max)
+
+
+def insert(database: Database, table: str, row: dict[str, Any]) -> int:
+    columns, places = ", ".join(f'"{name}"' for name in row), ", ".join("?" * len(row))
+    query = f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({places})"
+    return database.execute(query, [*row.values()]).lastrowid or 0
+
+
+def surviving(database: Database, patient_id: str) -> str:
+    merge = database.execute("SELECT surviving FROM merges WHERE retired = ?", [patient_id])
+    return (merge.fetchone() or [patient_id])[0]
+
+
+def queue(database: Database, patient_id: str, since: str = _LATEST) -> None:
+    """Have the patient assessed again: the latest moment, and any from `since` on."""
+    database.execute(
+        """INSERT INTO pending (patient_id, since, queued_at) VALUES (?, ?, ?)
+        ON CONFLICT DO UPDATE SET since = min(since, excluded.since), changes = changes + 1""",
+        [patient_id, since, now()],
+    )
+
+
+class Intake:
+    def __init__(self, reading: ReadingOptions) -> None:
+        self._terms = terminology("labs", reading)
+        self._zone = ZoneInfo(reading.timezone) if reading.timezone else None
+
+    def take(self, database: Database, text: str, message: hl7.Message) -> bool:
+        """False for a message that was taken before."""
+        header = message.header
+        # Not the whole header: a sender may stamp a repeat anew, and may reuse its control IDs.
+        body = re.split(r"[\r\n]+", text.strip())[1:]
+        identity = [header.sender, header.control_id, header.event, header.processing, *body]
+        noted = database.execute(
+            "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, NULL)",
+            [
+                hashlib.sha256("\r".join(identity).encode()).digest(),
+                now(),
+                header.sender,
+                header.control_id,
+                len(message.results),
+            ],
+        )
+        if not noted.rowcount:
+            return False
+        mark = TEST_MARK if header.processing in ("T", "D") else ""
+        issuers = {patient.patient_id: patient.authority for patient in message.patients}
+        for retired, kept in message.merges:
+            old, new = (_identify(database, each, issuers[kept], mark) for each in (retired, kept))
+            self._merge(database, surviving(database, old), new)
+        known = {
+            number: surviving(database, _identify(database, number, issuer, mark))
+            for number, issuer in issuers.items()
+        }
+        for patient in message.patients:
+            self._update(database, replace(patient, patient_id=known[patient.patient_id]))
+        for result in message.results:
+            times = {name: self._on_one_clock(getattr(result, name)) for name in _TIMES}
+            plain = replace(result, patient_id=known[result.patient_id], **times)  # type: ignore[arg-type]
+            self._apply(database, plain, utc=bool(self._zone or result.time.tzinfo))
+        return True
+
+    def _on_one_clock(self, time: datetime | None) -> datetime | None:
+        if time and self._zone and not time.tzinfo:
+            time = time.replace(tzinfo=self._zone).astimezone(UTC)
+        return time and time.replace(tzinfo=None)
+
+    def _update(self, database: Database, said: hl7.Patient) -> None:
+        stored = _patient(database, said.patient_id)
+        patient = stored.updated(said) if stored else said
+        if patient == stored:
+            return
+        row = {name: getattr(patient, name) for name in patient.__slots__}
+        dates = {name: row[name] and row[name].isoformat() for name in ("birth_date", "died")}
+        insert(database, "patients", row | dates)
+        scored = database.execute("SELECT 1 FROM risks WHERE patient_id = ?", [said.patient_id])
+        if scored.fetchone():
+            queue(database, said.patient_id)
+
+    def _apply(self, database: Database, result: hl7.Result, utc: bool) -> None:
+        patient_id, time = result.patient_id, stamp(result.time)
+        rows = database.execute(
+            'SELECT * FROM results WHERE patient_id = ? AND "order" = ? AND (? OR time = ?)',
+            [patient_id, result.order, not result.order.startswith("^"), time],
+        )
+        stored = {_result(row): row for row in rows}
+        kept = hl7.apply_result(stored, result)
+        for gone in stored.keys() - set(kept):
+            database.execute("DELETE FROM results WHERE id = ?", [stored[gone]["id"]])
+            queue(database, patient_id, stored[gone]["known_at"])
+        if result in stored or result not in kept:
+            return
+        name = self._terms.canonical(result.test, result.code)
+        known_at = stamp(max(result.time, result.reported or result.time))
+        database.execute(
+            """DELETE FROM results
+            WHERE patient_id = ? AND "order" IS NULL AND time = ? AND name = ?""",
+            [patient_id, time, name],
+        )
+        row = {field: getattr(result, field) for field in _RESULT_FIELDS}
+        row |= {field: row[field] and stamp(row[field]) for field in _TIMES}
+        row |= {"utc": utc, "known_at": known_at, "name": name, "number": _number(result.value)}
+        insert(
+            database, "results", row | {"verdict": "none" if result.status == "canceled" else None}
+        )
+        queue(database, patient_id, known_at)
+
+    def _merge(self, database: Database, old: str, new: str) -> None:
+        if old == new:
+            return
+        database.execute("DELETE FROM merges WHERE retired = ?", [new])
+        database.execute("UPDATE merges SET surviving = ? WHERE surviving = ?", [new, old])
+        database.execute("INSERT INTO merges VALUES (?, ?)", [old, new])
+        if retired := _patient(database, old):
+            kept = _patient(database, new) or hl7.Patient(new)
+            self._update(database, retired.updated(kept))
+        moved = database.execute(
+            'SELECT * FROM results WHERE patient_id = ? AND "order" IS NOT NULL ORDER BY id', [old]
+        ).fetchall()
+        database.execute(
+            'UPDATE results SET patient_id = ? WHERE patient_id = ? AND "order" IS NULL', [new, old]
+        )
+        for table in ("findings", "callbacks", "risks"):
+            query = f"UPDATE OR IGNORE {table} SET patient_id = ? WHERE patient_id = ?"
+            database.execute(query, [new, old])
+        for table in ("patients", "results", "pending", "risks", "explanations"):
+            database.execute(f"DELETE FROM {table} WHERE patient_id = ?", [old])
+        for row in moved:
+            self._apply(database, replace(_result(row), patient_id=new), row["utc"])
+        queue(database, new)
+
+
+def _number(value: str | None) -> str | None:
+    """Read alone, so that no other patient's decimal comma can change it. HL7's mark is a point."""
+    if not (number := parse_number(value or "", False)):
+        return None
+    return f"{' ><'[number.censored]}{number.value!r} {number.unit or ''}".strip()
+
+
+def _identify(database: Database, number: str, issuer: str, mark: str) -> str:
+    """Two hospitals may give one number to two people: the later becomes `number^issuer`."""
+    holder = _patient(database, surviving(database, number + mark))
+    taken = holder and issuer and holder.authority not in ("", issuer)
+    return f"{number}^{issuer}{mark}" if taken else number + mark
+
+
+def _patient(database: Database, patient_id: str) -> hl7.Patient | None:
+    row = database.execute("SELECT * FROM patients WHERE patient_id = ?", [patient_id]).fetchone()
+    if row is None:
+        return None
+    dates = {
+        name: (datetime if "T" in row[name] else date).fromisoformat(row[name])
+        for name in ("birth_date", "died")
+        if row[name]
+    }
+    deceased = None if row["deceased"] is None else bool(row["deceased"])
+    return hl7.Patient(**{**row, **dates, "deceased": deceased})
+
+
+def _result(row: Any) -> hl7.Result:
+    times = {name: row[name] and datetime.fromisoformat(row[name]) for name in _TIMES}
+    return hl7.Result(**{name: row[name] for name in _RESULT_FIELDS} | times)

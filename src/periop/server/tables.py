@@ -1,0 +1,99 @@
+"""A request's JSON or an uploaded file as raw tables."""
+
+import io
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import polars as pl
+from pydantic_core import from_json
+
+from periop.errors import InputError, suggestion
+from periop.extract.columns import REQUIRED, ROW, canonical_names, find_column
+from periop.extract.records import TABLES
+from periop.extract.text import read_text
+from periop.server.scoring import Scorer
+
+MOST_COLUMNS = 10_000
+MOST_CELLS = 2_000_000
+
+_WHOLE = {int, type(None)}
+_PLAIN = [
+    ({str, type(None)}, pl.String),
+    ({bool, type(None)}, pl.Boolean),
+    (_WHOLE, pl.Int64),
+    ({float, *_WHOLE}, pl.Float64),
+]
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise InputError(f"The body is not JSON: {error}.") from None
+
+
+def json_frames(document: Any) -> dict[str, pl.DataFrame]:
+    if not isinstance(document, dict):
+        raise InputError('The body must be an object of tables, such as {"cases": [{...}]}.')
+    return {table: _frame(table, rows) for table, rows in document.items()}
+
+
+def _frame(table: str, rows: Any) -> pl.DataFrame:
+    if table not in TABLES:
+        raise InputError(
+            f"'{table[:60]}' is not one of the tables. {suggestion(table[:60], TABLES)}"
+        )
+    if not isinstance(rows, list) or set(map(type, rows)) - {dict}:
+        raise InputError(f"{table} must be a list of rows, each an object: [{{...}}].")
+    names = dict.fromkeys(chain.from_iterable(rows))
+    if len(names) > MOST_COLUMNS or len(names) * len(rows) > MOST_CELLS:
+        raise InputError(f"{table} is over {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells.")
+    if rows and not names:
+        raise InputError(f"{table}, row 1 is empty. Give its columns.")
+    return pl.DataFrame([_column(table, name, [row.get(name) for row in rows]) for name in names])
+
+
+def _column(table: str, name: str, values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values))
+    if kinds & {list, dict}:
+        row = next(row for row, value in enumerate(values, 1) if isinstance(value, list | dict))
+        raise InputError(
+            f"{table}, row {row}, column '{name}' holds a list or an object. Give a number, text, "
+            "true, false or null."
+        )
+    dtype = next((dtype for allowed, dtype in _PLAIN if kinds <= allowed), None)
+    too_long = int in kinds and any(type(v) is int and v.bit_length() > 63 for v in values)
+    if dtype is None or too_long:
+        return pl.Series(name, [_spelled(value) for value in values], pl.String)
+    return pl.Series(name, values, dtype)
+
+
+def _spelled(value: Any) -> str | None:
+    text = None if value is None else str(value)
+    # Among text, 1.234 could be taken for a thousand and more; 1.2340 cannot.
+    return f"{text}0" if type(value) is float and str(text)[-4:-3] == "." else text
+
+
+def uploaded_rows(scorer: Scorer, name: str, content: bytes) -> dict[str, list[dict[str, Any]]]:
+    """A JSON file of tables, or a CSV file of one, under the names that the model uses."""
+    stem, _, suffix = name.lower().rpartition(".")
+    if suffix == "json":
+        frames = json_frames(parse_json(content))
+    elif suffix in ("csv", "tsv", "txt"):
+        table = next((table for table in TABLES if table in stem), "cases")
+        frames = {table: pl.concat(read_text(partial(io.BytesIO, content), name)).drop(ROW)}
+    else:
+        raise InputError(f"{name}: upload CSV or JSON. `periop predict` reads the other formats.")
+    tables = {}
+    for table, frame in frames.items():
+        columns = frame.columns or [*REQUIRED[table]]
+        names = canonical_names(table, columns, scorer.reading.renames(table), name, new_data=True)
+        if table == "cases":
+            predictors = scorer.model.manifest.plan.predictors
+            spelled = {find_column(each, names.values()): each for each in predictors}
+            names = {old: spelled.get(new, new) for old, new in names.items()}
+        tables[table] = [
+            {new: row[old] for old, new in names.items()} for row in frame.iter_rows(named=True)
+        ]
+    return tables
