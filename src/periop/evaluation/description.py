@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from periop.analysis.result import Analysis
+from periop.disclosure import MISSING, hidden_cells, is_measurement, pooled
 from periop.evaluation import significance
-from periop.evaluation.disclosure import MISSING, hidden_cells, pooled
 from periop.evaluation.records import Record, tidy
 from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 GROUPS = ("all", "without", "with")
 _ALWAYS = {"age": "Age (years)", "sex": "Sex", "asa": "ASA physical status"}
-_MOST_FEATURES, _MOST_LEVELS, _MOST_GRADES = 25, 12, 7
+_MOST_FEATURES, _MOST_LEVELS = 25, 12
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,6 @@ class Variable:
         named = pooled(values, patients, _MOST_LEVELS)
         levels = named.dtype.categories.to_list()  # type: ignore[attr-defined]
         return cls(label, named.to_physical().fill_null(len(levels)).to_numpy(), levels)
-
-
-def is_measurement(values: pl.Series) -> bool:
-    """Numbers, other than a few whole grades such as ASA's."""
-    if not values.dtype.is_numeric():
-        return False
-    distinct = values.drop_nulls().unique()
-    return len(distinct) > _MOST_GRADES or not (distinct == distinct.round()).all()
 
 
 def labeled_with_unit(label: str, unit: str | None) -> str:

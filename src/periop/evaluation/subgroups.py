@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from periop.evaluation.description import is_measurement
-from periop.evaluation.disclosure import MISSING, hidden_cells, is_small, pooled
+from periop.disclosure import MISSING, hidden_cells, is_measurement, is_small, pooled
 from periop.evaluation.intervals import undefined
 from periop.evaluation.performance import Performance
 from periop.evaluation.records import Record, estimated

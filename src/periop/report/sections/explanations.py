@@ -8,8 +8,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from periop.evaluation.description import is_measurement, labeled_with_unit
-from periop.evaluation.disclosure import pooled
+from periop.disclosure import is_measurement, pooled
+from periop.evaluation.description import labeled_with_unit
 from periop.evaluation.evidence import Evidence, Explanation
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Heading, Paragraph

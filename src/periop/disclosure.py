@@ -7,6 +7,7 @@ from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 POOLED = "Other (pooled)"
 MISSING = "Missing"
+_MOST_GRADES = 7
 
 
 def is_small(count: int) -> bool:
@@ -31,6 +32,14 @@ def hidden_cells(counts: np.ndarray) -> np.ndarray:
                 marks[partners[np.argmin(cells[partners])]] = True
         if hidden.sum() == before:
             return hidden
+
+
+def is_measurement(values: pl.Series) -> bool:
+    """Numbers, other than a few whole grades such as ASA's."""
+    if not values.dtype.is_numeric():
+        return False
+    distinct = values.drop_nulls().unique()
+    return len(distinct) > _MOST_GRADES or not (distinct == distinct.round()).all()
 
 
 def as_text(values: pl.Series) -> pl.Series:
