@@ -44,7 +44,8 @@ class Scale:
             axis.set_minor_locator(NullLocator())
             axis.set_ticks(_log_ticks(*self.limits))
         if self.ticks:
-            shown = range(0, len(self.ticks), -(-len(self.ticks) // _MOST_TICKS))
+            crowded = side == "x" and len(self.ticks) > _MOST_TICKS and len(self.ticks[-1]) > 5
+            shown = range(0, len(self.ticks), -(-len(self.ticks) // (_MOST_TICKS - 2 * crowded)))
             width = 48 // len(shown) if side == "x" else 7
             axis.set_ticks(shown, [wrapped(self.ticks[index], width, 1) for index in shown])
         elif self.percent:
