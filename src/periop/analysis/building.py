@@ -7,11 +7,14 @@ from operator import add
 
 import polars as pl
 
+from periop.analysis.part_days import earlier_rows, with_lab_day_defaults
 from periop.analysis.predictors import column_named, predictor_columns
 from periop.analysis.result import Analysis
-from periop.cohort.eligibility import CohortOptions, merge_flows, select
+from periop.cohort.eligibility import CohortOptions, FlowStep, merge_flows, select
 from periop.errors import InputError
+from periop.extract.quality import Quality
 from periop.extract.reading import Extract, open_extract
+from periop.extract.records import Records
 from periop.extract.shards import Shard
 from periop.features.plan import FeaturePlan, make_plan
 from periop.files import cache_folder
@@ -30,10 +33,20 @@ class TableJob:
     cohort: CohortOptions
     outcomes: Mapping[str, Outcome]
     comparators: list[Comparator]
+    part_days: bool
 
     def __call__(self, shard: Shard) -> Analysis:
         records, quality = shard.load()
         rows, flow = select(self.plan.rows(records), self.cohort, timed=self.plan.timed)
+        table = self._table(records, rows, flow, quality)
+        if not self.part_days:
+            return table
+        earlier = earlier_rows(self.plan, records, rows)
+        return replace(table, part_days=self._table(records, earlier, [], Quality()))
+
+    def _table(
+        self, records: Records, rows: pl.DataFrame, flow: list[FlowStep], quality: Quality
+    ) -> Analysis:
         known = self.plan.known(records, rows)
         inputs, collected = self.plan.inputs(known), self.plan.collect(known)
         scores = {each.name: each.score(known, rows) for each in self.comparators}
@@ -48,6 +61,7 @@ def open_study(study: Study) -> Extract:
 
 def prepared(study: Study, extract: Extract) -> Study:
     """The study with whatever its outcomes and comparators leave to the data settled."""
+    study = with_lab_day_defaults(study, extract)
     outcomes = {}
     for name, outcome in study.outcomes.items():
         try:
@@ -60,13 +74,21 @@ def prepared(study: Study, extract: Extract) -> Study:
 
 def build_analysis(study: Study, scheduler: str | None = None) -> Analysis:
     extract = open_study(study)
-    return analyze(prepared(study, extract), extract, scheduler=scheduler)
+    return analyze(prepared(study, extract), extract, scheduler=scheduler, part_days=True)
 
 
 def analyze(
-    study: Study, extract: Extract, plan: FeaturePlan | None = None, scheduler: str | None = None
+    study: Study,
+    extract: Extract,
+    plan: FeaturePlan | None = None,
+    scheduler: str | None = None,
+    *,
+    part_days: bool = False,
 ) -> Analysis:
-    """`study` is already prepared. `plan` is a saved model's, in place of the study's own."""
+    """`study` is already prepared. `plan` is a saved model's, in place of the study's own.
+
+    `part_days` adds those of a study that replays them.
+    """
     if plan is None:
         predictors = predictor_columns(
             study, [] if extract.cases is None else extract.cases.columns
@@ -75,7 +97,9 @@ def analyze(
             extract, study.predict_at, study.lookback, predictors, study.features,
             study.cohort.lab_days,
         )  # fmt: skip
-    job = TableJob(plan, study.cohort, study.outcomes, study.comparators)
+    job = TableJob(
+        plan, study.cohort, study.outcomes, study.comparators, part_days and study.replays
+    )
     parts = run_jobs(job, extract.shards(), "Building the table", scheduler=scheduler)
     quality = reduce(add, (part.quality for part in parts), extract.quality)
     quality.enforce()
@@ -83,31 +107,35 @@ def analyze(
     if not flow[-1].remaining:
         steps = "; ".join(f"{step.label}: {step.excluded or step.remaining:,}" for step in flow)
         raise InputError(f"No case is left to predict for ({steps}). Check `data` and `cohort`.")
-    parts = [part for part in parts if part.rows.height]
-
-    def joined(field: str) -> dict[str, pl.DataFrame]:
-        each = [getattr(part, field) for part in parts]
-        return {name: _stacked([frames[name] for frames in each]) for name in each[0]}
-
-    whole = Analysis(
-        _stacked([part.rows for part in parts]),
-        _stacked([part.inputs for part in parts]),
-        plan.features(),
-        joined("labels"),
-        joined("comparators"),
-        {
-            name: frame.sort("case_id", maintain_order=True)
-            for name, frame in joined("collected").items()
-        },
-        plan,
-        flow,
-        quality,
-    )
+    whole = replace(_joined(parts), flow=flow, quality=quality)
+    if earlier := [part.part_days for part in parts if part.part_days]:
+        whole = replace(whole, part_days=_in_fixed_order(_joined(earlier), False))
     parts.clear()
     return _in_fixed_order(whole, extract.numbered)
 
 
-def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+def _joined(parts: list[Analysis]) -> Analysis:
+    parts = [part for part in parts if part.rows.height] or parts[:1]
+
+    def joined(field: str) -> dict[str, pl.DataFrame]:
+        each = [getattr(part, field) for part in parts]
+        return {name: stacked([frames[name] for frames in each]) for name in each[0]}
+
+    return replace(
+        parts[0],
+        rows=stacked([part.rows for part in parts]),
+        inputs=stacked([part.inputs for part in parts]),
+        features=parts[0].plan.features(),
+        labels=joined("labels"),
+        comparators=joined("comparators"),
+        collected={
+            name: frame.sort("case_id", maintain_order=True)
+            for name, frame in joined("collected").items()
+        },
+    )
+
+
+def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     if not frames[0].width:
         return pl.DataFrame(height=sum(frame.height for frame in frames))
     return pl.concat(frames, rechunk=False)

@@ -23,3 +23,4 @@ class Analysis:
     plan: FeaturePlan
     flow: list[FlowStep]
     quality: Quality
+    part_days: "Analysis | None" = None  # the earlier moments of these lab days, if asked for

@@ -22,6 +22,7 @@ _AFTER_THE_TABLE = {
     "subgroups", "seed",
 }  # fmt: skip
 _BY_NAME = ("labels", "comparators", "collected")
+_PART_DAYS = "part_days"
 
 
 def table_key(study: Study, extract: Extract) -> str:
@@ -32,13 +33,13 @@ def table_key(study: Study, extract: Extract) -> str:
 def reused_analysis(study: Study, extract: Extract, scheduler: str | None) -> Analysis:
     """The analysis of a prepared study: from its cache if nothing that shapes it has changed."""
     if (cache := cache_folder(study.folder)) is None:
-        return analyze(study, extract, scheduler=scheduler)
+        return analyze(study, extract, scheduler=scheduler, part_days=True)
     folder = cache / f"table-{study.title}" / table_key(study, extract)
     if folder.is_dir():
         note("The data and its definitions have not changed: reusing the analysis table.")
         return _read(folder)
     shutil.rmtree(folder.parent, ignore_errors=True)
-    analysis = analyze(study, extract, scheduler=scheduler)
+    analysis = analyze(study, extract, scheduler=scheduler, part_days=True)
     with stashing(folder) as draft:
         _write(analysis, draft)
     return analysis
@@ -65,6 +66,9 @@ def _write(analysis: Analysis, folder: Path) -> None:
         "quality": analysis.quality.to_json(),
     }
     write_frames(folder, frames, notes)
+    if analysis.part_days:
+        (folder / _PART_DAYS).mkdir()
+        _write(analysis.part_days, folder / _PART_DAYS)
 
 
 def _read(folder: Path) -> Analysis:
@@ -82,5 +86,6 @@ def _read(folder: Path) -> Analysis:
         plan=plan,
         flow=[FlowStep(*step) for step in notes["flow"]],
         quality=Quality.from_json(notes["quality"]),
+        part_days=_read(folder / _PART_DAYS) if (folder / _PART_DAYS).is_dir() else None,
         **by_name,
     )

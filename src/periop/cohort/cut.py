@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import model_validator
 
 from periop.cohort.arrays import MINUTE, NEVER, floats, frozen, microseconds, positions, ranges
-from periop.cohort.lab_days import COVERING_CASE
+from periop.cohort.lab_days import COVERING_CASE, are_lab_days
 from periop.errors import InputError
 from periop.extract.records import TIME, Records
 from periop.options import Duration, Options
@@ -120,6 +120,15 @@ class Known:
         first, stop = np.append(edges[:-1], 0)[patient], np.append(edges[1:], 0)[patient]
         times = microseconds(labs["known_at"])
         return Results(labs, *_up_to(times, first, stop, self.moments, self._lookback.labs))
+
+    @property
+    def are_lab_days(self) -> bool:
+        return are_lab_days(self.rows)
+
+    def latest_results(self, column: str) -> pl.DataFrame:
+        """Of `long("labs")`, each test's latest result that has a number in `column`."""
+        results = self.long("labs").drop_nulls(column).sort("time", maintain_order=True)
+        return results.unique(["row", "test"], keep="last", maintain_order=True)
 
     def results_of_the_day(self) -> Results:
         """Those of `results` that became known on the calendar day of the moment."""

@@ -1,5 +1,6 @@
 """Lab days: one prediction for each patient and calendar day, at that day's last result."""
 
+from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from pydantic import PositiveInt
 from periop.cohort.arrays import microseconds, positions
 from periop.errors import InputError
 from periop.extract.records import TIME, Records
-from periop.options import Options
+from periop.options import Duration, Options
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -18,9 +19,13 @@ COVERING_CASE = "covering_case_id"
 
 
 class LabDays(Options):
-    """Which results count, and whether a day is predicted once or as its results come in."""
+    """Which results count, and whether a run also learns from and replays days in progress.
 
-    part_days: bool = False
+    Of the part-days within one `part_day_step` of the clock, a run takes the last.
+    """
+
+    part_days: bool = True
+    part_day_step: Duration = timedelta(minutes=5)
     exclude_tests: tuple[str, ...] = ()
     exclude_departments: tuple[str, ...] = ()
     exclude_locations: tuple[str, ...] = ()
@@ -58,23 +63,30 @@ def local_day(times: pl.Series, timezone: str | None) -> pl.Series:
     return times.dt.date()
 
 
-def lab_day_rows(records: Records, options: LabDays) -> pl.DataFrame:
+def are_lab_days(rows: pl.DataFrame) -> bool:
+    return rows.columns[3:7] == ["day", "results", "location", "department"]
+
+
+def lab_day_rows(records: Records, options: LabDays, part_days: bool) -> pl.DataFrame:
     """Rows with `day`, `results` (so far that day), `location`, `department`, `age` and `sex`.
 
     A day whose results are all excluded has 0 `results`, so that the cohort can count it out.
+    With `part_days` there is a row for every moment that brings results, the day's last included.
     """
     if records.labs is None:
         raise InputError("`predict_at: lab_day` needs a `labs` table, and the extract has none.")
-    rows = _moments(records.labs, options, records.timezone)
+    rows = _moments(records.labs, options, records.timezone, part_days)
     label = pl.col("day").cast(pl.String)
-    if options.part_days:
+    if part_days:
         label = pl.col("predicted_at").dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
     rows = rows.select((pl.col("patient_id") + "@" + label).alias("case_id"), pl.all())
     rows = _with_age_and_sex(rows, records.patients)
     return rows if records.cases is None else _with_covering_case(rows, records.cases)
 
 
-def _moments(labs: pl.DataFrame, options: LabDays, timezone: str | None) -> pl.DataFrame:
+def _moments(
+    labs: pl.DataFrame, options: LabDays, timezone: str | None, part_days: bool
+) -> pl.DataFrame:
     # Results that become known together form a batch; days are found among the far fewer batches.
     stamps = microseconds(labs["known_at"])
     patient_stops = np.cumsum(labs["patient_id"].rle().struct.field("len").to_numpy(), dtype=int)
@@ -95,7 +107,7 @@ def _moments(labs: pl.DataFrame, options: LabDays, timezone: str | None) -> pl.D
     that_day = so_far - (so_far - in_batch)[opens_day][day_index]
     closes_day = np.roll(opens_day, -1)
     whole_day = that_day[closes_day][day_index]
-    counts = (in_batch > 0) & (options.part_days | (that_day == whole_day))
+    counts = (in_batch > 0) & (part_days | (that_day == whole_day))
     chosen = np.flatnonzero(counts | (closes_day & (whole_day == 0)))
 
     rows = pl.DataFrame(

@@ -47,11 +47,11 @@ class Moment(Options):
 
 
 def prediction_rows(
-    records: Records, moment: Moment, lab_days: LabDays | None = None
+    records: Records, moment: Moment, lab_days: LabDays | None = None, part_days: bool = False
 ) -> pl.DataFrame:
     """One row per prediction: case_id, patient_id, predicted_at and the columns of cases."""
     if moment.anchor == "lab_day":
-        return lab_day_rows(records, lab_days or LabDays())
+        return lab_day_rows(records, lab_days or LabDays(), part_days)
     cases = records.cases
     if cases is None:
         raise InputError(

@@ -63,4 +63,5 @@ class Evidence:
     further: dict[str, pl.DataFrame] = field(default_factory=dict)
     explanations: dict[str, Explanation] = field(default_factory=dict)  # by outcome
     exhibits: list[Exhibit] = field(default_factory=list)  # from steps, models and comparators
+    replays: dict[str, list[Exhibit]] = field(default_factory=dict)  # by outcome; a table first
     warnings: list[str] = field(default_factory=list)  # for the first screen

@@ -1,12 +1,15 @@
 """What every fit of a run shares, and the fitted steps of each split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from periop.analysis.building import stacked
+from periop.analysis.part_days import WHOLE_DAY
 from periop.analysis.result import Analysis
+from periop.cohort.arrays import positions
 from periop.deployment.steps import StepStates, step_features, step_inputs
 from periop.experiment.splits import Split, patient_codes
 from periop.features.base import Feature
@@ -31,12 +34,28 @@ class Design:
     thresholds: list[ThresholdRule]
     explain: Explain
     seed: int
+    moments: "Design | None" = None  # the same lab days, and after them their part-days
 
     @classmethod
     def of(cls, study: Study, analysis: Analysis) -> Self:
         labels = pl.DataFrame({name: each["label"] for name, each in analysis.labels.items()})
         patients = patient_codes(analysis.rows)
-        return cls(analysis, patients, labels, study.thresholds, study.explain, study.seed)
+        moments = analysis.part_days and cls.of(study, _followed_by(analysis, analysis.part_days))
+        return cls(analysis, patients, labels, study.thresholds, study.explain, study.seed, moments)
+
+    def with_part_days(self, part: Part) -> tuple["Design", Part]:
+        """Each side of the split as it is, followed by the part-days of its lab days."""
+        earlier, split = self.analysis.part_days, part.split
+        if earlier is None or self.moments is None:
+            return self, part
+        days = positions(earlier.rows[WHOLE_DAY], self.analysis.rows["case_id"])
+        train, test = (
+            np.append(side, len(self.patients) + np.flatnonzero(np.isin(days, side)))
+            for side in (split.train, split.test)
+        )
+        learned = step_inputs(earlier.plan, part.states, earlier.collected, earlier.rows["case_id"])
+        wider = replace(split, train=train, test=test)
+        return self.moments, Part(wider, part.states, stacked([part.learned, learned]))
 
     def training_labels(self, split: Split) -> pl.DataFrame:
         labels = self.labels[split.train]
@@ -68,3 +87,20 @@ class Design:
     def inputs(self, part: Part, rows: np.ndarray) -> pl.DataFrame:
         every = self.analysis.inputs.get_columns() + part.learned.get_columns()
         return pl.DataFrame(every)[rows]
+
+
+def _followed_by(days: Analysis, earlier: Analysis) -> Analysis:
+    keys = ["case_id", "patient_id", "predicted_at", "day"]
+
+    def both(field: str) -> dict[str, pl.DataFrame]:
+        others = getattr(earlier, field)
+        return {name: stacked([each, others[name]]) for name, each in getattr(days, field).items()}
+
+    return replace(
+        days,
+        rows=stacked([days.rows[:, keys], earlier.rows[:, keys]]),
+        inputs=stacked([days.inputs, earlier.inputs]),
+        labels=both("labels"),
+        comparators=both("comparators"),
+        part_days=None,
+    )

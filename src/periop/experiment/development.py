@@ -16,6 +16,7 @@ from periop.exhibits import Exhibit
 from periop.experiment import explaining, held_out
 from periop.experiment.design import Design, Part
 from periop.experiment.fits import Fit, FitJob, fit_all
+from periop.experiment.replay_exhibits import replay_exhibits
 from periop.experiment.splits import Split, make_splits, splits_frame
 from periop.models.entry import ModelEntry
 from periop.models.fitted import FittedModel
@@ -118,6 +119,7 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
         further={words.partition(". ")[0]: _further(runner, more) for more, words in further},
         explanations=explanations,
         exhibits=_step_exhibits(design, final) + [each for fit in finals for each in fit.exhibits],
+        replays=replay_exhibits(design, _frames(fits, "moments")),
         warnings=left_out,
         **about,
     )

@@ -13,9 +13,11 @@ from periop.deployment.steps import step_inputs
 from periop.errors import InputError
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.metrics import calibration_intercept, calibration_slope
+from periop.exhibits import Exhibit
 from periop.experiment import case_mix, explaining, held_out
 from periop.experiment.design import Design, Part
 from periop.experiment.packaging import outcome_card
+from periop.experiment.replay_exhibits import replay_exhibits
 from periop.experiment.splits import USUAL_FOLDS, Split, make_splits, splits_frame
 from periop.models.holdout import has_both_classes
 from periop.study.schema import Study
@@ -123,10 +125,26 @@ def validate_model(
             for outcome in study.outcomes
         },
         exhibits=[case_mix.exhibit(model, inputs, design.labels)],
+        replays=_replays(model, design, part),
         warnings=case_mix.warnings(model, study, analysis, inputs) + left_out,
         **about,
     )
     return evidence, updates
+
+
+def _replays(model: Model, design: Design, part: Part) -> dict[str, list[Exhibit]]:
+    if design.moments is None:
+        return {}
+    moments, wider = design.with_part_days(part)
+    logits = model.fitted.logits(moments.inputs(wider, wider.split.test))
+    name, cards = model.manifest.model, model.manifest.outcomes
+    frames = [
+        held_out.prediction_frame(
+            moments, wider.split, each, name, expit(logits[each]), cards[each].thresholds
+        )
+        for each in design.labels.columns
+    ]
+    return replay_exhibits(design, frames)
 
 
 def recalibrated(

@@ -1,5 +1,6 @@
 """One model fitted on one split: the unit of work that is spread over cores, and resumed."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from periop.errors import InputError
 from periop.exhibits import Exhibit
 from periop.experiment import explaining, held_out
 from periop.experiment.design import Design, Part
+from periop.experiment.replay import replayed_thresholds
 from periop.models.entry import ModelEntry
 from periop.models.fitted import FittedModel
 from periop.parallel import finished_jobs, threads
@@ -39,7 +41,7 @@ class FitJob:
 
 @dataclass
 class Fit:
-    """`frames`: predictions, thresholds, importance, added_value and `shap/<outcome>`."""
+    """`frames`: predictions, moments, thresholds, importance, added_value and `shap/<outcome>`."""
 
     frames: dict[str, pl.DataFrame]
     exhibits: list[Exhibit] = field(default_factory=list)
@@ -65,20 +67,31 @@ class Fit:
 
 def fit_one(design: Design, job: FitJob) -> Fit:
     part, entry, split = job.part, job.entry, job.part.split
-    labels = design.training_labels(split)
+    moments, wider = design.with_part_days(part)
+    train, labels = wider.split.train, moments.training_labels(wider.split)
     try:
-        training = design.inputs(part, split.train)
-        model = entry.fit(training, labels, design.patients[split.train], design.seed)
+        training = moments.inputs(wider, train)
+        model = entry.fit(training, labels, moments.patients[train], design.seed)
     except InputError as error:
         raise InputError(f"Fitting {entry.name} ({split.name}): {error}") from None
-    found: dict[str, list[pl.DataFrame]] = {"predictions": [], "thresholds": [], "added_value": []}
-    for outcome, logits in model.logits(design.inputs(part, split.test)).items():
-        label, inner = held_out.numbers(labels[outcome]), model.inner_logits[outcome]
-        risk, chosen = expit(logits), held_out.chosen_thresholds(design, label, expit(inner))
+    found: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    for outcome, logits in model.logits(moments.inputs(wider, wider.split.test)).items():
+        every_inner, every_risk = model.inner_logits[outcome], expit(logits)
+        replayed = replayed_thresholds(moments, outcome, train, labels[outcome], expit(every_inner))
+        # Part-days teach the model and feed the replay; all else counts a day once.
+        inner = model.inner_logits[outcome] = every_inner[: len(split.train)]
+        label, risk = held_out.numbers(labels[outcome])[: len(inner)], every_risk[: len(split.test)]
+        chosen = held_out.chosen_thresholds(design, label, expit(inner)) | replayed
         found["thresholds"].append(held_out.threshold_frame(outcome, entry.name, chosen))
         found["predictions"].append(
             held_out.prediction_frame(design, split, outcome, entry.name, risk, chosen)
         )
+        if job.leads and job.share and design.moments:
+            found["moments"].append(
+                held_out.prediction_frame(
+                    moments, wider.split, outcome, entry.name, every_risk, chosen
+                )
+            )
         if job.leads and job.share:
             found["added_value"] += held_out.added_value_frames(
                 design, split, outcome, label, inner, risk

@@ -1,7 +1,5 @@
 """Risks of held-out rows, with the flags of thresholds chosen on training rows."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
 from scipy.special import expit, logit
@@ -13,7 +11,7 @@ from periop.models.calibration import fit_blend
 from periop.models.holdout import has_both_classes
 from periop.models.recalibration import fit_line
 
-Thresholds = Mapping[str, float | None]
+Thresholds = dict[str, float | None]
 
 THRESHOLD_SCHEMA = pl.Schema(
     {"outcome": pl.String, "model": pl.String, "rule": pl.String, "threshold": pl.Float64}
@@ -26,9 +24,11 @@ def numbers(column: pl.Series) -> np.ndarray:
 
 
 def chosen_thresholds(design: Design, label: np.ndarray, score: np.ndarray) -> Thresholds:
+    """The rules that replay results are left without a threshold here."""
     seen = ~np.isnan(label + score)
     return {
-        rule.name: choose_threshold(rule, label[seen], score[seen]) for rule in design.thresholds
+        rule.name: None if rule.replayed else choose_threshold(rule, label[seen], score[seen])
+        for rule in design.thresholds
     }
 
 

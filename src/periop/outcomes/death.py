@@ -8,7 +8,7 @@ import polars as pl
 from periop.errors import InputError
 from periop.extract.records import Records
 from periop.options import Duration, format_duration
-from periop.outcomes.base import AS_LIST, Outcome, verdict
+from periop.outcomes.base import AS_LIST, Outcome, Unknown, verdict
 from periop.outcomes.timeline import (
     MOMENT,
     NOT_DISCHARGED,
@@ -94,7 +94,7 @@ class DeathOutcome(Outcome):
             ("no end of follow-up", pl.col("followed_until").is_null()),
             ("died at an unknown time", pl.col("died_in_hospital") & pl.col("dead_from").is_null()),
         ]
-        return verdict(frame, died, unknown, closes, pl.lit(False))
+        return _with_time_of_death(frame, died, unknown, closes)
 
     def _signs(self) -> str:
         return ", or ".join(_EVIDENCE_IN_WORDS[sign] for sign in self.evidence)
@@ -119,7 +119,16 @@ class DeathOutcome(Outcome):
             (NOT_DISCHARGED, ~by_flag & closes.is_null() & by_time),
             ("not recorded", ~by_flag & (not by_time)),
         ]
-        return verdict(frame, died, unknown, closes, pl.lit(False))
+        return _with_time_of_death(frame, died, unknown, closes)
+
+
+def _with_time_of_death(
+    frame: pl.DataFrame, died: pl.Expr, unknown: list[Unknown], closes: pl.Expr
+) -> pl.DataFrame:
+    """The labels, and as `event_at` the earliest that the patient can have died."""
+    return verdict(frame, died, unknown, closes, pl.lit(False)).with_columns(
+        event_at=frame["dead_from"]
+    )
 
 
 def _check_follow_up(patients: pl.DataFrame | None) -> None:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from periop.evaluation.disclosure import is_small
+from periop.disclosure import is_small
 from periop.exhibits import SMALLEST_SHOWN_COUNT
+from periop.study.validation import rule_name as rule_name
 
 DASH = "–"
 HIDDEN = "hidden"
@@ -26,7 +27,6 @@ _FORMATS = {
     ("sensitivity", "specificity", "ppv", "npv", "accuracy", "alert_rate", "flag_sensitivity",
      "flag_false_alarm_rate", "false_alarm_rate"), ".1%",
 )  # fmt: skip
-_RULES = {"youden": "Youden's index", "f1": "best F1", "flagged": "as flagged"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -45,13 +45,6 @@ def metric_name(metric: str) -> str:
 
 def capitalized(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def rule_name(rule: str) -> str:
-    if rule in _RULES:
-        return _RULES[rule]
-    name, _, target = rule.rpartition("_")
-    return f"{name.replace('_', ' ')} {100 * float(target):g}%"
 
 
 def count(number: int | None) -> str:

@@ -44,6 +44,10 @@ def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
                 Section(f"Results: {found.name}", results.blocks(evidence, found))
                 for found in outcomes
             ),
+            *(
+                Section(f"Calls: {name}", exhibits.blocks([table]) + exhibits.blocks(figures))
+                for name, (table, *figures) in evidence.replays.items()
+            ),
             Section("Outcomes together", outcomes_together.blocks(findings)),
             Section("Explanations", explanations.blocks(evidence)),
             Section("Further results", exhibits.blocks(evidence.exhibits)),

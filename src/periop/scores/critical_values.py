@@ -166,20 +166,18 @@ class CriticalValues(Comparator):
         )
 
     def score(self, known: "Known", rows: pl.DataFrame) -> pl.DataFrame:
-        """`new` marks the rows whose own moment brought a critical result."""
+        """Lab days also get `latest`, which changes with each further critical result that day."""
         labs = known.results.labs
-        critical = self._limits.flags(labs).to_numpy() != 0
-        if "day" in rows.columns and "results" in rows.columns:
-            day = known.results_of_the_day()
+        more = {}
+        if known.are_lab_days:
+            day, critical = known.results_of_the_day(), self._limits.flags(labs).to_numpy() != 0
             so_far = np.append(0, np.cumsum(critical))
             score = so_far[day.stop] > so_far[day.first]
             times = np.append(0, microseconds(labs["known_at"])[critical])
-            new = score & (times[so_far[day.stop]] == known.moments)
+            more["latest"] = times[so_far[day.stop]]
         else:
-            results = known.long("labs").drop_nulls("raw_value")
-            latest = results.sort("time", maintain_order=True).unique(["row", "test"], keep="last")
+            latest = known.latest_results("raw_value")
             flagged = latest["row"].filter(self._limits.flags(latest) != 0)
-            new = score = np.isin(np.arange(rows.height), flagged)
+            score = np.isin(np.arange(rows.height), flagged)
         minor = self._limits.adults_only & (known.numbers("age") < ADULT_AGE)
-        scores = {"score": np.where(minor, np.nan, score), "new": new & ~minor}
-        return pl.DataFrame(scores, nan_to_null=True)
+        return pl.DataFrame({"score": np.where(minor, np.nan, score), **more}, nan_to_null=True)

@@ -27,6 +27,7 @@ from periop.options import study_folder
 from periop.outcomes.base import AS_LIST, Outcome
 from periop.outcomes.registry import parse_outcomes
 from periop.scores.base import Comparator
+from periop.scores.critical_values import CriticalValues
 from periop.scores.registry import parse_comparator
 from periop.study.validation import Explain, ThresholdRule, Validation
 
@@ -95,6 +96,23 @@ class Study(ReadingOptions):
     def text(self) -> str:
         """As it was written."""
         return self._text
+
+    @property
+    def replays(self) -> bool:
+        return self.predict_at.anchor == "lab_day" and self.cohort.lab_days.part_days
+
+    @model_validator(mode="after")
+    def _check_replayed_rules(self) -> Self:
+        listed = any(isinstance(each, CriticalValues) for each in self.comparators)
+        for rule in self.thresholds:
+            if rule.replayed and not self.replays:
+                raise ValueError(
+                    f"thresholds: `{rule.rule}` replays results, so it needs `predict_at: lab_day` "
+                    "with `cohort.lab_days.part_days` on."
+                )
+            if rule.rule == "workload" and not listed:
+                raise ValueError("thresholds: `workload` needs the comparator critical_values.")
+        return self
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

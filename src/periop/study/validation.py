@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, PositiveFloat, StrictInt, model_validator
 
 from periop.errors import suggestion
 from periop.options import Options, named_entry
@@ -11,8 +11,13 @@ from periop.options import Options, named_entry
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 _WAYS = ("folds", "test", "test_fraction", "test_after", "test_latest", "leave_out")
-_BEST_POINTS = ("youden", "f1")
-_TARGETS = ("sensitivity", "specificity", "precision", "alert_rate")
+_BEST_POINTS = ("youden", "f1", "replay", "workload")
+_TARGETS = ("sensitivity", "specificity", "precision", "alert_rate", "calls_a_day", "caught")
+_REPLAYED = ("replay", "workload", "calls_a_day", "caught")
+_RULE_NAMES = {
+    "youden": "Youden's index", "f1": "best F1", "flagged": "as flagged",
+    "replay": "replay of results", "workload": "the list's workload",
+}  # fmt: skip
 
 
 class Validation(Options):
@@ -42,7 +47,7 @@ class ThresholdRule(Options):
     """Written as `youden`, `f1`, or a target such as `{sensitivity: 0.8}`."""
 
     rule: str
-    target: Share | None = None
+    target: PositiveFloat | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -57,6 +62,17 @@ class ThresholdRule(Options):
                 f"write {{{rule}: 0.8}}" if rule in _TARGETS else f"write {rule} alone"
             )
         return {"rule": rule, "target": None if target == {} else target}
+
+    @model_validator(mode="after")
+    def _check_share(self) -> Self:
+        if self.rule != "calls_a_day" and (self.target or 0) >= 1:
+            raise ValueError(f"the target of {self.rule} must be less than 1, such as 0.8")
+        return self
+
+    @property
+    def replayed(self) -> bool:
+        """Whether it counts the calls of a live feed, where the others count rows."""
+        return self.rule in _REPLAYED
 
     @classmethod
     def from_name(cls, name: str) -> Self:
@@ -75,3 +91,13 @@ class Explain(Options):
     permutation: Literal["auroc", "auprc", "brier", "log_loss", "f1"] | None = None
     permutation_models: list[str] | None = None
     refit_without_top: Annotated[StrictInt, Field(ge=0, le=100)] = 0
+
+
+def rule_name(rule: str) -> str:
+    """In words, from `ThresholdRule.name`; `flagged` is the rule of a 0/1 comparator."""
+    if rule in _RULE_NAMES:
+        return _RULE_NAMES[rule]
+    name, _, target = rule.rpartition("_")
+    if name == "calls_a_day":
+        return f"a limit of {target} calls a day"
+    return f"{name.replace('_', ' ')} {100 * float(target):g}%"

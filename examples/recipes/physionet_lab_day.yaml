@@ -1,0 +1,5 @@
+# The recommended lab-day study on PhysioNet 2012: trained on set a, tested on set b.
+recipe: lab-day
+data: ${PERIOP_DATA}/physionet2012
+source: physionet2012
+validation: {test: "subset = 'b'"}

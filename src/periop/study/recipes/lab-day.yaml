@@ -1,0 +1,12 @@
+# The recommended model for a laboratory's callback worklist. See docs/recipes/lab-day.md.
+predict_at: lab_day
+outcomes:
+  death7: {kind: death, within: 7d}
+predictors: [age, sex]
+features:
+  - labs
+  - lab_context: {dialysis: false} # a feed of results does not say
+  - lab_deviation
+models: [default]
+comparators: [critical_values]
+thresholds: [replay, workload]
