@@ -196,9 +196,9 @@ class Extract:
             for name, data in sorted(self._hashed.items())
         }
 
-    def shards(self) -> list[Shard]:
-        """At least one shard. `quality` is whole afterward."""
-        stored = {table: self._store(table) for table in _LONG_TABLES if table in self.tables}
+    def shards(self, tables: Iterable[str] = _LONG_TABLES) -> list[Shard]:
+        """At least one shard. With all the long tables, `quality` is whole afterward."""
+        stored = {table: self._store(table) for table in tables if table in self.tables}
         return make_shards(self.cases, self.patients, stored, self.options, self._scratch)
 
 

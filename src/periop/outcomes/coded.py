@@ -77,8 +77,8 @@ class CodedOutcome(Outcome):
             user = "Without `encounter_id`, a coded outcome"
             require_columns(extract.cases, ["admitted", "discharged"], user)
         if self.poa != "ignore" and not any(
-            diagnoses_of(shard.load({"diagnoses"})[0])["on_admission"].is_not_null().any()
-            for shard in extract.shards()
+            diagnoses_of(shard.load()[0])["on_admission"].is_not_null().any()
+            for shard in extract.shards(["diagnoses"])
         ):
             raise InputError(
                 "No row of diagnoses has a present-on-admission flag (`poa`) of Y or N, so "
