@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from periop.disclosure import is_small, shown
 from periop.evaluation import adequacy, comparisons, multilabel, subgroups, variation
 from periop.evaluation.bootstrap import Resamples
 from periop.evaluation.classification import Confusion, flags, is_flag, measures
 from periop.evaluation.curves import curves
 from periop.evaluation.description import Variable, describe, variables
-from periop.evaluation.disclosure import is_small, shown
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.metrics import METRICS
 from periop.evaluation.performance import Performance, with_patient_numbers

@@ -8,7 +8,7 @@ import polars as pl
 from periop.analysis.result import Analysis
 from periop.deployment.model import Model
 from periop.deployment.profile import Summary
-from periop.evaluation.disclosure import is_small
+from periop.disclosure import is_small
 from periop.exhibits import Exhibit
 from periop.experiment.packaging import definition_without_sql, months_of
 from periop.study.schema import Study

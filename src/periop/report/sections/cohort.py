@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from matplotlib.figure import Figure as Canvas
 
-from periop.evaluation.disclosure import is_small
+from periop.disclosure import is_small
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import HEADLINE, Findings, OutcomeFindings
 from periop.report import wording

@@ -5,8 +5,8 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure as Canvas
 
+from periop.disclosure import is_small
 from periop.evaluation.curves import TREAT_ALL
-from periop.evaluation.disclosure import is_small
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import OutcomeFindings
 from periop.evaluation.records import first
