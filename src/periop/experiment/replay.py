@@ -48,13 +48,11 @@ class Replay:
             day=analysis.rows["day"].gather(row),
             lead_hours=((event_at - at).gather(row).dt.total_seconds() / 3600).clip(0),
         ).sort("patient", "at")
-        for listed in (each for each in analysis.comparators.values() if _LIST_MARK in each):
-            own = listed[frame["row"]]
-            further = pl.lit(own[_LIST_MARK]).ne_missing(pl.lit(own[_LIST_MARK]).shift())
-            opens = pl.col("patient").is_first_distinct()
-            is_new = (pl.lit(own["score"]) == 1) & (further | opens)
+        if lists := [each for each in analysis.comparators.values() if _LIST_MARK in each]:
+            own = lists[0][frame["row"]]
+            further = own[_LIST_MARK].ne_missing(own[_LIST_MARK].shift())
+            is_new = (own["score"] == 1) & (further | frame["patient"].is_first_distinct())
             frame = frame.with_columns(critical=pl.when(own["score"].is_not_null()).then(is_new))
-            break
         days = analysis.rows["day"].to_physical().to_numpy()
         lab_days = analysis.rows.select("patient_id", "day").n_unique()
         known = frame.filter(pl.col("label").is_not_null(), pl.col("risk").is_not_nan())
