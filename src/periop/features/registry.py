@@ -7,16 +7,30 @@ from typing import Any
 from periop.cohort.moments import Moment
 from periop.errors import InputError, suggestion
 from periop.features.base import Block, Step
+from periop.features.comorbidity_pairs import ComorbidityPairs
 from periop.features.diagnoses import Diagnoses
 from periop.features.drugs import Drugs
 from periop.features.lab_context import LabContext
+from periop.features.lab_deviation import LabDeviation
 from periop.features.labs import Labs
 from periop.features.phases import Phases
+from periop.features.trajectories import Trajectories
 from periop.features.vitals import Vitals
 from periop.options import named_entry, parse_options
 
 KINDS: dict[str, type[Block] | type[Step]] = {
-    kind.name: kind for kind in (Labs, LabContext, Vitals, Phases, Drugs, Diagnoses)
+    kind.name: kind
+    for kind in (
+        Labs,
+        LabContext,
+        Vitals,
+        Phases,
+        Drugs,
+        Diagnoses,
+        Trajectories,
+        ComorbidityPairs,
+        LabDeviation,
+    )
 }
 
 
