@@ -84,3 +84,17 @@ def test_fahrenheit_labeled_celsius_stops_the_job(tmp_path):
     """
     with pytest.raises(InputError, match="2 of 2 temperature values in '°C'"):
         row_of(tmp_path, vitals=vitals)
+
+
+def test_two_fluids_of_one_kind_add_up(tmp_path):
+    rows = [
+        "12:00,saline,500,mL,",
+        "12:00,Saline,500,mL,",  # the same row again
+        "12:00,LR,500,mL,",
+        "12:00,saline,100,mL/h,",
+        "12:30,LR,200,mL/h,2021-03-04 13:30",
+        "13:00,saline,50,mL/h,",
+    ]
+    found = row_of(tmp_path, drugs=DOSES + "".join(f"c,2021-03-04 {row}\n" for row in rows))
+    assert found["crystalloid_total"] == found["fluid_balance"] == approx(1000 + 150 + 200)
+    assert (found["crystalloid_peak_rate"], found["crystalloid_final_rate"]) == approx((300, 50))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from periop.extract import quality as issues
+from periop.extract.columns import snake_case
 from periop.extract.measurements import clean_labs, clean_vitals
 from periop.extract.numerals import to_numbers
 from periop.extract.rows import Rows
@@ -17,6 +18,9 @@ from periop.extract.values import (
     normalize_system,
     to_identifier,
 )
+
+# Each stands for several fluids, which can be given side by side: those keep their own names too.
+_POOLED = ("crystalloid", "colloid")
 
 
 def _finish(rows: Rows, *columns: pl.Series) -> pl.DataFrame:
@@ -54,7 +58,8 @@ def _drugs(rows: Rows) -> pl.DataFrame:
     )
     if unit.has_nulls():
         unit = unit.fill_null(map_text(drug, terminology("drugs", rows.options).assumed_unit))
-    return _finish(rows, time, drug, dose, unit.alias("unit"), stop)
+    given_as = map_text(rows.column("drug"), snake_case).set(~drug.is_in(_POOLED), None)
+    return _finish(rows, time, drug, dose, unit.alias("unit"), stop, given_as.alias("given_as"))
 
 
 def _diagnoses(rows: Rows) -> pl.DataFrame:

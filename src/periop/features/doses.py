@@ -14,6 +14,7 @@ _WEIGHT_KG = (0.2, 650)
 class Doses:
     """A rate runs until its `stop`, the drug's next rate, the case's end or the moment.
 
+    Fluids that share a name, such as saline and Ringer's, run in lines of their own.
     Methods take {drug: unit} and give (drugs, rows). NaN needs a weight that is missing.
     """
 
@@ -21,18 +22,21 @@ class Doses:
         table, self._concentrations = known.long("drugs"), concentrations
         self._height = known.rows.height
         self._drugs = sorted(table["drug"].unique().drop_nulls())
-        self._units = [*sorted(table["unit"].unique().drop_nulls()), None]
+        named_units = sorted(table["unit"].unique().drop_nulls())
+        self._units = [*named_units, None]
         drug = positions(table["drug"], self._drugs).astype(int)
-        unit = positions(table["unit"], self._units[:-1]) % len(self._units)
+        unit = positions(table["unit"], named_units) % len(self._units)
+        line = positions(table["given_as"], table["given_as"].unique().drop_nulls().sort())
         parsed = [parse_unit(name or "") for name in self._units]
         lasting = np.array([kind.rate or kind.level for kind in parsed])[unit]
         row, dose = table["row"].to_numpy().astype(int), floats(table["dose"])
         times, stops = microseconds(table["time"]), microseconds(table["stop"])
 
         # Of two rates charted at one time the higher runs on, whatever the order of the rows.
-        order = np.lexsort((stops, unit, dose, times, lasting, drug, row))
+        order = np.lexsort((stops, unit, dose, times, line, lasting, drug, row))
         row, drug, self._lasting = row[order], drug[order], lasting[order]
         self._row, self._drug, self._dose = row, drug, dose[order]
+        self._line = line = line[order]
         self._pairs, self._pair = np.unique(
             drug * len(self._units) + unit[order], return_inverse=True
         )
@@ -44,7 +48,7 @@ class Doses:
             stops[order] == NEVER, unstopped, (stops[order] - known.moments[row]) / MINUTE
         )
         ends[ends >= 0] = np.inf  # charted up to the moment, it still runs at the moment
-        replaced = np.flatnonzero((row[1:] == row[:-1]) & (drug[1:] == drug[:-1]))
+        replaced = np.flatnonzero((np.diff([row, drug, line]) == 0).all(axis=0))
         ends[replaced] = np.minimum(ends[replaced], self._begins[replaced + 1])
         self._ends = ends
         self._infused = self._lasting & (ends > self._begins)
@@ -70,28 +74,29 @@ class Doses:
     def rates(self, units: Mapping[str, str]) -> tuple[np.ndarray, np.ndarray]:
         """The peak rates, and those running at the moment."""
         at, slot, rates = self._converted(units, self._infused, True)
-        final = np.where(self._ends[at] > 0, rates, 0.0)
-        peaks, finals = (
-            self._reduce(np.maximum, len(units), slot, self._row[at], r) for r in (rates, final)
-        )
-        return peaks, finals
+        return self._added(at, rates, self._line[at], slot, len(units))
 
     def combined(self, factors: Mapping[str, tuple[float, str]]) -> tuple[np.ndarray, np.ndarray]:
-        """(rows,): the peak and final sum of factor × rate, over rates that run together."""
+        """(1, rows): the peak and final sum of factor × rate, over rates that run together."""
         units = {drug: unit for drug, (_, unit) in factors.items()}
-        at, slot, rates = self._converted(units, self._infused, True)
-        rates = rates * np.array([factor for factor, _ in factors.values()])[slot]
-        order = np.lexsort((self._begins[at], self._row[at]))
-        at, slot, rates = at[order], slot[order], rates[order]
+        at, drug, rates = self._converted(units, self._infused, True)
+        rates = rates * np.array([factor for factor, _ in factors.values()])[drug]
+        return self._added(at, rates, drug, np.zeros_like(drug), 1)
+
+    def _added(
+        self, at: np.ndarray, rates: np.ndarray, line: np.ndarray, slot: np.ndarray, slots: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """In each slot, the peak and final sum over lines that each run one rate at a time."""
+        order = np.lexsort((self._begins[at], self._row[at], slot))
+        at, rates, line, slot = at[order], rates[order], line[order], slot[order]
         row, begins, ends = self._row[at], self._begins[at], self._ends[at]
-        sums, index = np.zeros(len(at)), np.arange(len(at))
-        for drug in np.unique(slot):  # a sum peaks just as some rate begins
-            latest = np.maximum.accumulate(np.where(slot == drug, index, -1))
-            runs = (latest >= 0) & (row[latest] == row) & (ends[latest] > begins)
+        sums, index, group = np.zeros(len(at)), np.arange(len(at)), slot * self._height + row
+        for each in np.unique(line):  # a sum peaks just as some rate begins
+            latest = np.maximum.accumulate(np.where(line == each, index, -1))
+            runs = (latest >= 0) & (group[latest] == group) & (ends[latest] > begins)
             sums += np.where(runs, rates[latest], 0.0)
-        peak = self._reduce(np.maximum, 1, slot * 0, row, sums)
-        final = self._reduce(np.add, 1, slot * 0, row, np.where(ends > 0, rates, 0.0))
-        return peak[0], final[0]
+        peak = self._reduce(np.maximum, slots, slot, row, sums)
+        return peak, self._reduce(np.add, slots, slot, row, np.where(ends > 0, rates, 0.0))
 
     def _converted(
         self, units: Mapping[str, str], among: np.ndarray, strict: bool

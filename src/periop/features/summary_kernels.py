@@ -106,7 +106,7 @@ def _stepwise(work: np.ndarray, first: int, stop: int, found: np.ndarray) -> Non
 
 @kernel
 def _fill_windows(
-    work: np.ndarray, begins: np.ndarray, ends: np.ndarray, held: bool, row: int,
+    work: np.ndarray, begins: np.ndarray, ends: np.ndarray, held: bool | np.bool_, row: int,
     bounds: np.ndarray, slots: np.ndarray, effort: np.ndarray, found: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Write one row's statistics. The rows of `work` are times, values, weights and spare room.
