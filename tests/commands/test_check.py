@@ -6,6 +6,7 @@ import pytest
 import periop
 from periop.analysis.coverage import gaps
 from periop.evaluation.sample_size import development_size
+from periop.extract.shards import Shard
 from tests.outcomes.hospital import at, case, creatinine
 
 JANUARY = -24 * 60  # more than 30 days from the others, which are in March
@@ -63,6 +64,13 @@ def test_events_and_sample_size(checked):
     assert row["needed_to_develop"] == development_size(1, 0.2).needed
     assert checked.unknowns == {"aki": {"no baseline creatinine": 29, "no start or end time": 1}}
     assert checked.problems == []
+
+
+def test_the_rows_are_cleaned_once(monkeypatch):
+    loads, load = [], Shard.load
+    monkeypatch.setattr(Shard, "load", lambda shard: loads.append(shard) or load(shard))
+    periop.check(study(hospital()))
+    assert len(loads) == 1
 
 
 def test_it_reads_as_plain_text(checked):

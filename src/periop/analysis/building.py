@@ -7,6 +7,7 @@ from operator import add
 
 import polars as pl
 
+from periop.analysis.coverage import coverage, merge_coverage
 from periop.analysis.part_days import earlier_rows, with_lab_day_defaults
 from periop.analysis.predictors import column_named, predictor_columns
 from periop.analysis.result import Analysis
@@ -34,11 +35,14 @@ class TableJob:
     outcomes: Mapping[str, Outcome]
     comparators: list[Comparator]
     part_days: bool
+    with_coverage: bool = False
 
     def __call__(self, shard: Shard) -> Analysis:
         records, quality = shard.load()
         rows, flow = select(self.plan.rows(records), self.cohort, timed=self.plan.timed)
         table = self._table(records, rows, flow, quality)
+        if self.with_coverage:
+            table = replace(table, coverage=coverage(records))
         if not self.part_days:
             return table
         earlier = earlier_rows(self.plan, records, rows)
@@ -84,6 +88,7 @@ def analyze(
     scheduler: str | None = None,
     *,
     part_days: bool = False,
+    with_coverage: bool = False,
 ) -> Analysis:
     """`study` is already prepared. `plan` is a saved model's, in place of the study's own.
 
@@ -97,9 +102,8 @@ def analyze(
             extract, study.predict_at, study.lookback, predictors, study.features,
             study.cohort.lab_days,
         )  # fmt: skip
-    job = TableJob(
-        plan, study.cohort, study.outcomes, study.comparators, part_days and study.replays
-    )
+    replays = part_days and study.replays
+    job = TableJob(plan, study.cohort, study.outcomes, study.comparators, replays, with_coverage)
     parts = run_jobs(job, extract.shards(), "Building the table", scheduler=scheduler)
     quality = reduce(add, (part.quality for part in parts), extract.quality)
     quality.enforce()
@@ -108,6 +112,8 @@ def analyze(
         steps = "; ".join(f"{step.label}: {step.excluded or step.remaining:,}" for step in flow)
         raise InputError(f"No case is left to predict for ({steps}). Check `data` and `cohort`.")
     whole = replace(_joined(parts), flow=flow, quality=quality)
+    if counts := [part.coverage for part in parts if part.coverage is not None]:
+        whole = replace(whole, coverage=merge_coverage(counts))
     if earlier := [part.part_days for part in parts if part.part_days]:
         whole = replace(whole, part_days=_in_fixed_order(_joined(earlier), False))
     parts.clear()

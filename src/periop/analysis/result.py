@@ -24,3 +24,4 @@ class Analysis:
     flow: list[FlowStep]
     quality: Quality
     part_days: "Analysis | None" = None  # the earlier moments of these lab days, if asked for
+    coverage: pl.DataFrame | None = None  # of the whole extract, if asked for

@@ -18,6 +18,7 @@ from periop.evaluation.adequacy import count_parameters
 from periop.evaluation.sample_size import development_size, validation_size
 from periop.experiment.development import check_models
 from periop.extract.quality import Quality
+from periop.extract.reading import Extract
 from periop.extract.shards import Shard
 from periop.parallel import run_jobs
 from periop.study.loading import StudyLike, load_study
@@ -32,19 +33,17 @@ def check(study: StudyLike) -> Check:
     loaded = load_study(study, needs_outcomes=False)
     problems: list[str] = []
     extract = open_study(loaded)
-    qualities, counts = zip(*run_jobs(_survey, extract.shards(), "Reading"), strict=True)
-    result = Check(
-        synthetic=extract.synthetic,
-        quality=reduce(add, qualities, extract.quality),
-        coverage=merge_coverage(list(counts)),
-        missing=_missing(pl.DataFrame() if extract.cases is None else extract.cases, "cases"),
-    )
-    with _collected(problems):
-        result.quality.enforce()
+    try:
         loaded = prepared(loaded, extract)
-        analysis = analyze(loaded, extract)
+        analysis = analyze(loaded, extract, with_coverage=True)
+    except InputError as error:
+        result = _without_analysis(extract)
+        with _collected(problems):
+            result.quality.enforce()  # a wrong unit or key is the likelier cause
+        problems = problems or [str(error)]
+    else:
         result = replace(
-            _with_analysis(result, analysis),
+            _with_analysis(extract, analysis),
             definitions={name: each.definition() for name, each in loaded.outcomes.items()},
         )
         problems += [
@@ -53,7 +52,8 @@ def check(study: StudyLike) -> Check:
             for row in result.outcomes.iter_rows(named=True)
             if row["events"] in (0, row["known"])
         ]
-        refuse_leaks(with_subgroups(loaded, analysis), analysis)
+        with _collected(problems):
+            refuse_leaks(with_subgroups(loaded, analysis), analysis)
     with _collected(problems):
         check_models(loaded)
     return replace(result, problems=problems)
@@ -72,16 +72,27 @@ def _survey(shard: Shard) -> tuple[Quality, pl.DataFrame]:
     return quality, coverage(records)
 
 
-def _with_analysis(result: Check, analysis: Analysis) -> Check:
-    features = analysis.inputs.drop(analysis.plan.predictors)
-    scores = pl.DataFrame({name: each["score"] for name, each in analysis.comparators.items()})
-    missing = [result.missing, _missing(features, "feature"), _missing(scores, "comparator")]
+def _without_analysis(extract: Extract) -> Check:
+    qualities, counts = zip(*run_jobs(_survey, extract.shards(), "Reading"), strict=True)
+    quality = reduce(add, qualities, extract.quality)
+    missing = _missing(extract.cases, "cases")
+    return Check(extract.synthetic, quality, merge_coverage(list(counts)), missing)
+
+
+def _with_analysis(extract: Extract, analysis: Analysis) -> Check:
+    assert analysis.coverage is not None
+    frames = {
+        "cases": extract.cases,
+        "feature": analysis.inputs.drop(analysis.plan.predictors),
+        "comparator": pl.DataFrame({n: each["score"] for n, each in analysis.comparators.items()}),
+    }
     parameters = count_parameters(analysis.inputs)
-    return replace(
-        result,
+    return Check(
+        synthetic=extract.synthetic,
         quality=analysis.quality,
+        coverage=analysis.coverage,
+        missing=pl.concat(_missing(frame, kind) for kind, frame in frames.items()),
         flow=analysis.flow,
-        missing=pl.concat(missing),
         parameters=parameters,
         outcomes=pl.DataFrame(
             [_summary(name, labels, parameters) for name, labels in analysis.labels.items()]
@@ -109,7 +120,8 @@ def _summary(name: str, labels: pl.DataFrame, parameters: int) -> dict[str, str 
     }
 
 
-def _missing(frame: pl.DataFrame, kind: str) -> pl.DataFrame:
-    rows = [(kind, column.name, column.null_count(), frame.height) for column in frame]
+def _missing(frame: pl.DataFrame | None, kind: str) -> pl.DataFrame:
+    columns = [] if frame is None else frame.get_columns()
+    rows = [(kind, column.name, column.null_count(), len(column)) for column in columns]
     schema = {"kind": pl.String, "column": pl.String, "missing": pl.Int64, "rows": pl.Int64}
     return pl.DataFrame(rows, pl.Schema(schema), orient="row")
