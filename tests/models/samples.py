@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from periop.models.entry import parse_model
+from periop.models.registry import KINDS
 
 
 def mixed_table(rows=400, seed=0):
@@ -31,6 +32,8 @@ def fit_entry(entry, X, y, groups=None, seed=0):
 
 
 QUICK = {
+    "logistic": {},
+    "lightgbm": {"n_estimators": 8, "learning_rate": 0.5, "min_child_samples": 3},
     "naive_bayes": {},
     "knn": {},
     "svm": {"landmarks": 40},
@@ -47,4 +50,4 @@ QUICK = {
     "tabnet": {"epochs": 2, "steps": 1, "learning_rate": 0.03},
     "transformer": {"epochs": 2, "width": 16, "learning_rate": 0.02},
 }
-NETS = list(QUICK)[7:]
+NETS = [kind for kind in QUICK if KINDS[kind].extra == "neural"]

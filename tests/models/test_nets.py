@@ -36,7 +36,7 @@ def copy_of(peer, blocks, width):
     return ours
 
 
-@pytest.mark.parametrize(("blocks", "width", "rows"), [(1, 12, 20), (3, 12, 20), (2, 36, 2)])
+@pytest.mark.parametrize(("blocks", "width", "rows"), [(1, 12, 20), (3, 12, 20), (3, 64, 2)])
 def test_transformer_computes_what_its_authors_package_does(blocks, width, rows):
     torch.manual_seed(0)
     settings = rtdl.FTTransformer.get_default_kwargs(blocks)

@@ -13,10 +13,10 @@ from periop.errors import InputError, import_extra, suggestion
 from periop.exhibits import Exhibit
 from periop.models.fitted import FittedModel, Head
 from periop.models.fitting import Learner, too_few_events
-from periop.models.holdout import INNER_FOLDS, has_both_classes
-from periop.models.preparation.columns import ColumnStep, Impute
+from periop.models.holdout import has_both_classes
+from periop.models.preparation.columns import ColumnStep
 from periop.models.preparation.registry import Preparation
-from periop.models.preparation.resampling import Augment, RowStep, Smote
+from periop.models.preparation.resampling import Augment, RowStep
 from periop.models.recalibration import fit_line
 from periop.models.registry import kind_named
 from periop.models.rows import Rows
@@ -48,7 +48,7 @@ class ModelEntry(Options):
         changes_rows = [isinstance(step, RowStep) for step in self.prepare]
         if changes_rows != sorted(changes_rows):
             raise ValueError("prepare: list resampling and class weights after the other steps")
-        if self.tune and not self._space:
+        if self.tune and not self.space:
             raise ValueError(f"tune: '{self.kind}' has nothing left to tune. Give a `space`.")
         return self
 
@@ -61,11 +61,11 @@ class ModelEntry(Options):
         return kind_named(self.kind).joint
 
     @property
-    def _row_steps(self) -> list[RowStep]:
+    def row_steps(self) -> list[RowStep]:
         return [step for step in self.prepare if isinstance(step, RowStep)]
 
     @property
-    def _space(self) -> Space:
+    def space(self) -> Space:
         usual = usual_space(self.kind).items()
         unset = {name: choices for name, choices in usual if name not in self.settings}
         return (self.tune.space or unset) if self.tune else {}
@@ -74,16 +74,16 @@ class ModelEntry(Options):
         """Refuse a missing extra or a wrong setting, before any work is done."""
         try:
             self.describe()
-            for name, one in self._space.items():
+            for name, one in self.space.items():
                 for value in (one.low, one.high) if isinstance(one, Range) else one:
-                    self._checked({name: value})
+                    self.checked({name: value})
             if self.tune and self.tune.method == "optuna":
                 import_extra("optuna", "tune")
         except InputError as error:
             raise InputError(f"models.{self.name}: {error}") from None
 
     def describe(self) -> str:
-        settings = self._checked(self.settings)
+        settings = self.checked(self.settings)
         sentences = [kind_named(self.kind).estimator()(**settings).describe()]
         if self.only:
             sentences.append(f"It used only the features {', '.join(self.only)}.")
@@ -94,26 +94,17 @@ class ModelEntry(Options):
             sentences.append(f"Preparation, fitted on training rows: {steps}.")
         if self.tune:
             sentences.append(self.tune.describe())
-            sentences.append(f"The search replaced the values of {', '.join(self._space)}.")
-        if self._needs_recalibration(settings | self._space):
+            sentences.append(f"The search replaced the values of {', '.join(self.space)}.")
+        if self._needs_recalibration(settings | self.space):
             sentences.append(
                 "Its scores were turned into risks by Platt scaling on held-out training patients, "
                 "neither resampled nor weighted."
             )
         return " ".join(sentences)
 
-    def estimate_seconds(self, rows: int, features: int) -> float:
-        """Roughly how long one fit takes on one core: for one outcome, or all if `joint`."""
-        kind = kind_named(self.kind)
-        model = kind.estimator()(**self._checked(self.settings))
-        grown = 2 if any(isinstance(step, Smote | Augment) for step in self.prepare) else 1
-        one = 1e-6 * kind.microseconds * rows * grown * features * getattr(model, "effort", 1.0)
-        refitted = not getattr(model, "stops_early", self.kind == "default" and not self._row_steps)
-        seconds = one * (INNER_FOLDS if refitted else 1)
-        if self.tune:
-            search = one * (self.tune.folds - 1) * self.tune.most_trials
-            seconds += min(search, self.tune.time.total_seconds()) if self.tune.time else search
-        return seconds + (0.1 * features if Impute(method="forest") in self.prepare else 0)
+    def fitted_together(self, outcomes: list[str]) -> list[list[str]]:
+        """The outcomes of each estimator."""
+        return [outcomes] if self.joint else [[name] for name in outcomes]
 
     def fit(
         self, X: pl.DataFrame, labels: pl.DataFrame, groups: np.ndarray, seed: int
@@ -122,7 +113,7 @@ class ModelEntry(Options):
         for step in self.prepare:
             if isinstance(step, Augment):
                 step.check_outcomes(labels.columns)
-        fitted = FittedModel(self.kind, self._chosen(X.columns), [], [], {})
+        fitted = FittedModel(self.kind, self.chosen(X.columns), [], [], {})
         X = X[:, fitted.columns]
         for step in self.prepare:
             if isinstance(step, ColumnStep):
@@ -131,8 +122,7 @@ class ModelEntry(Options):
                 X = transform.apply(X)
         dropped = [name for name in fitted.columns if name not in X.schema]
         patients = np.unique(groups, return_inverse=True)[1]
-        together = [labels.columns] if self.joint else [[name] for name in labels.columns]
-        for outcomes in together:
+        for outcomes in self.fitted_together(labels.columns):
             values = labels[:, outcomes].cast(pl.Float64).to_numpy()
             for outcome, label in zip(outcomes, values.T, strict=True):
                 if not has_both_classes(label):
@@ -148,9 +138,9 @@ class ModelEntry(Options):
         labeled = np.flatnonzero(~np.isnan(everyone.labels).all(axis=1))
         rows = everyone.take(labeled)
         estimator = kind_named(self.kind).estimator()
-        learner = Learner(estimator, self._checked(self.settings), self._row_steps, seed)
+        learner = Learner(estimator, self.checked(self.settings), self.row_steps, seed)
         if self.tune:
-            trials = self.tune.search(learner, self._space, rows)
+            trials = self.tune.search(learner, self.space, rows)
             learner = learner.changed(trials[0][0])
             for outcome in rows.outcomes:
                 fitted.fitting_exhibits[outcome].append(_trials_exhibit(self.tune, trials))
@@ -170,13 +160,13 @@ class ModelEntry(Options):
         fitted.estimators.append(model)
 
     def _needs_recalibration(self, settings: Settings) -> bool:
-        reweighted = self._row_steps or _WEIGHTING_SETTINGS & settings.keys()
+        reweighted = self.row_steps or _WEIGHTING_SETTINGS & settings.keys()
         return bool(self.recalibrate or reweighted or not kind_named(self.kind).gives_probabilities)
 
-    def _checked(self, settings: Settings) -> Settings:
+    def checked(self, settings: Settings) -> Settings:
         return checked_settings(kind_named(self.kind).estimator(), settings)
 
-    def _chosen(self, columns: list[str]) -> list[str]:
+    def chosen(self, columns: list[str]) -> list[str]:
         def matching(patterns: tuple[str, ...]) -> set[str]:
             found: set[str] = set()
             for pattern in patterns:

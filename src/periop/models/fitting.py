@@ -14,7 +14,11 @@ from periop.models.rows import Rows
 from periop.models.settings import checked_settings
 
 # Once this many of each class are scored, further inner folds change little.
-_ENOUGH_OF_A_CLASS = 200
+ENOUGH_OF_A_CLASS = 200
+
+
+class DivergedError(InputError):
+    """A fit's loss was never finite. In a search, that only rules its settings out."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Learner:
             if has_both_classes(training.labels):
                 scores[held] = self.score(training, rows.X[held])
             scored = np.where(np.isnan(scores), np.nan, rows.labels)
-            if min((scored == side).sum(axis=0).min() for side in (0, 1)) >= _ENOUGH_OF_A_CLASS:
+            if min((scored == side).sum(axis=0).min() for side in (0, 1)) >= ENOUGH_OF_A_CLASS:
                 break
         return scores
 

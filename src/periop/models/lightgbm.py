@@ -1,5 +1,6 @@
-"""LightGBM, with its own parameter names and defaults."""
+"""LightGBM, with its own parameter names."""
 
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -11,11 +12,17 @@ from periop.parallel import threads
 if TYPE_CHECKING:
     from lightgbm import Booster
 
+# The library's own defaults overfit a rare outcome badly.
+_USUAL = {
+    "num_iterations": 200, "learning_rate": 0.04, "num_leaves": 15, "min_data_in_leaf": 20,
+    "lambda_l2": 10.0, "feature_fraction": 0.5, "bagging_fraction": 0.8,
+}  # fmt: skip
 # These keep the output a logit, the result repeatable and the files ours to name.
 _FIXED = {
     "objective": "binary", "sigmoid": 1.0, "deterministic": True, "force_col_wise": True,
     "linear_tree": False, "tree_learner": "serial", "verbosity": -1,
 }  # fmt: skip
+_SIZE = ("num_iterations", "num_leaves")
 _NOT_SETTABLE = {
     *_FIXED, "num_threads", "seed", "categorical_feature", "force_row_wise", "machines",
     "machine_list_filename", "num_machines", "forcedsplits_filename", "forcedbins_filename",
@@ -40,9 +47,17 @@ class LightGBM(RiskModel):
         self._parameters = self._parameters | parameters
         return self
 
+    @property
+    def effort(self) -> float:
+        trees, leaves = (self._settings()[name] / _USUAL[name] for name in _SIZE)
+        return trees * leaves**0.5
+
+    def _settings(self) -> dict[str, Any]:
+        return _USUAL | canonical_parameters(self._parameters)
+
     def describe(self) -> str:
-        settings = ", ".join(f"{name} = {value}" for name, value in self._parameters.items())
-        return f"Gradient-boosted trees (LightGBM) with {settings or 'default settings'}."
+        settings = ", ".join(f"{name} = {value}" for name, value in self._settings().items())
+        return f"Gradient-boosted trees (LightGBM) with {settings}."
 
     def gain(self) -> dict[str, float]:
         gains = self.booster_.feature_importance("gain")
@@ -53,9 +68,9 @@ class LightGBM(RiskModel):
     ) -> None:
         import lightgbm
 
-        settings = canonical_parameters(self._parameters) | _FIXED
+        settings = self._settings() | _FIXED
         settings |= {"seed": self.random_state, "num_threads": threads()}
-        if settings.get("bagging_fraction", 1) != 1:
+        if settings["bagging_fraction"] != 1:
             # LightGBM ignores a row fraction unless it is also told how often to draw.
             settings.setdefault("bagging_freq", 1)
         categorical = np.flatnonzero(self.encoder_.level_counts).tolist()
@@ -94,4 +109,8 @@ def canonical_parameters(given: dict[str, Any]) -> dict[str, Any]:
     for name in given:
         if name not in main_names:
             raise InputError(f"lightgbm has no setting '{name}'. {suggestion(name, main_names)}")
-    return {main_names[name]: value for name, value in given.items()}
+    parameters = {main_names[name]: value for name, value in given.items()}
+    for name in parameters.keys() & _SIZE:
+        if not isinstance(parameters[name], Integral) or parameters[name] < 1:
+            raise InputError(f"lightgbm: {name} must be a whole number above 0.")
+    return parameters

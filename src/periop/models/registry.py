@@ -14,10 +14,7 @@ _LIBRARY_OF_EXTRA = {"neural": "torch", "xgboost": "xgboost", "catboost": "catbo
 
 @dataclass(frozen=True)
 class Kind:
-    """`microseconds` is the rough cost of one default fit, per row and feature, on one core."""
-
     path: str
-    microseconds: float
     extra: str | None = None
     deployable: bool = True
     joint: bool = False
@@ -31,24 +28,24 @@ class Kind:
 
 
 KINDS = {
-    "default": Kind("default.DefaultModel", 25),
-    "logistic": Kind("logistic.Logistic", 3),
-    "lightgbm": Kind("lightgbm.LightGBM", 5),
-    "naive_bayes": Kind("naive_bayes.NaiveBayes", 0.1, gives_probabilities=False),
-    "knn": Kind("distances.NearestNeighbors", 2, deployable=False, gives_probabilities=False),
-    "svm": Kind("distances.SupportVectors", 3, deployable=False, gives_probabilities=False),
-    "tree": Kind("trees.DecisionTree", 0.3, gives_probabilities=False),
-    "random_forest": Kind("trees.RandomForest", 4, gives_probabilities=False),
-    "xgboost": Kind("boosting.XGBoost", 4, "xgboost"),
-    "catboost": Kind("boosting.CatBoost", 15, "catboost", deployable=False),
-    "mlp": Kind("neural.perceptrons.MLP", 8, "neural"),
-    "multitask": Kind("neural.perceptrons.Multitask", 8, "neural", joint=True),
-    "snn": Kind("neural.perceptrons.SNN", 8, "neural"),
-    "tabm": Kind("neural.tabm.TabM", 40, "neural"),
-    "node": Kind("neural.node.NODE", 30, "neural"),
-    "grownet": Kind("neural.grownet.GrowNet", 20, "neural"),
-    "tabnet": Kind("neural.tabnet.TabNet", 40, "neural"),
-    "transformer": Kind("neural.transformer.Transformer", 80, "neural"),
+    "default": Kind("default.DefaultModel"),
+    "logistic": Kind("logistic.Logistic"),
+    "lightgbm": Kind("lightgbm.LightGBM"),
+    "naive_bayes": Kind("naive_bayes.NaiveBayes", gives_probabilities=False),
+    "knn": Kind("distances.NearestNeighbors", deployable=False, gives_probabilities=False),
+    "svm": Kind("distances.SupportVectors", deployable=False, gives_probabilities=False),
+    "tree": Kind("trees.DecisionTree", gives_probabilities=False),
+    "random_forest": Kind("trees.RandomForest", gives_probabilities=False),
+    "xgboost": Kind("boosting.XGBoost", "xgboost"),
+    "catboost": Kind("boosting.CatBoost", "catboost", deployable=False),
+    "mlp": Kind("neural.perceptrons.MLP", "neural"),
+    "multitask": Kind("neural.perceptrons.Multitask", "neural", joint=True),
+    "snn": Kind("neural.perceptrons.SNN", "neural"),
+    "tabm": Kind("neural.tabm.TabM", "neural"),
+    "node": Kind("neural.node.NODE", "neural"),
+    "grownet": Kind("neural.grownet.GrowNet", "neural"),
+    "tabnet": Kind("neural.tabnet.TabNet", "neural"),
+    "transformer": Kind("neural.transformer.Transformer", "neural"),
 }
 
 

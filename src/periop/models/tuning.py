@@ -3,17 +3,19 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from periop.errors import import_extra
-from periop.models.fitting import Learner, too_few_events
+from periop.models.fitting import DivergedError, Learner, too_few_events
 from periop.models.holdout import has_both_classes, inner_folds
 from periop.models.recalibration import fit_line
 from periop.models.rows import Rows
 from periop.options import Duration, Options, format_duration
+from periop.parallel import run_jobs
 
 Settings = dict[str, Any]
 _USUAL_TRIALS = 20
@@ -106,12 +108,12 @@ class Tuning(Options):
     def search(self, learner: Learner, space: Space, rows: Rows) -> list[tuple[Settings, float]]:
         """Each setting tried, with its score; the best comes first."""
         folds = inner_folds(rows.labels, rows.groups, self.folds, learner.seed)
-        usable = [
-            fold
-            for fold in range(self.folds)
-            if all(has_both_classes(rows.labels[side]) for side in (folds == fold, folds != fold))
+        held = [
+            part
+            for part in (folds == fold for fold in range(self.folds))
+            if has_both_classes(rows.labels[part]) and has_both_classes(rows.labels[~part])
         ]
-        if not usable:
+        if not held:
             raise too_few_events(rows)
         sign = 1 if self.metric == "log_loss" else -1
         tried: dict[str, tuple[Settings, float]] = {}
@@ -119,7 +121,10 @@ class Tuning(Options):
         def loss(settings: Settings) -> float:
             if repr(settings) not in tried:
                 candidate = learner.changed(settings)
-                scores = [self._score(candidate, rows, folds == fold) for fold in usable]
+                try:
+                    scores = run_jobs(partial(self._score, candidate, rows), held, "Tuning")
+                except DivergedError:
+                    scores = [math.inf if self.metric == "log_loss" else 0.0]
                 tried[repr(settings)] = settings, float(np.mean(scores))
             return sign * tried[repr(settings)][1]
 
@@ -147,15 +152,17 @@ def _calibrated_log_loss(labels: np.ndarray, scores: np.ndarray) -> float:
     return float(np.mean(np.logaddexp(0, logits) - labels * logits))
 
 
-def _random_trials(space: Space, loss: Callable[[Settings], float], seed: int) -> Iterator[float]:
+def random_settings(space: Space, seed: int) -> Iterator[Settings]:
     random = np.random.default_rng(seed)
     while True:
-        yield loss(
-            {
-                name: one.draw(random) if isinstance(one, Range) else one[random.integers(len(one))]
-                for name, one in space.items()
-            }
-        )
+        yield {
+            name: one.draw(random) if isinstance(one, Range) else one[random.integers(len(one))]
+            for name, one in space.items()
+        }
+
+
+def _random_trials(space: Space, loss: Callable[[Settings], float], seed: int) -> Iterator[float]:
+    return map(loss, random_settings(space, seed))
 
 
 def _optuna_trials(space: Space, loss: Callable[[Settings], float], seed: int) -> Iterator[float]:

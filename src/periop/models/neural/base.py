@@ -1,10 +1,11 @@
 """The estimator around a network: inputs, device, optimizer, explanations and files."""
 
+import math
 import threading
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -13,8 +14,9 @@ from scipy.special import logit
 
 from periop.models.base import Arrays
 from periop.models.design import Design
+from periop.models.holdout import INNER_FOLDS
 from periop.models.neural.parts import Inputs, Net, Targets
-from periop.models.neural.training import predict, train, workers
+from periop.models.neural.training import predict, steps_an_epoch, time_batch, train, workers
 from periop.models.sampled_shap import reference_rows, sampled_contributions
 from periop.models.stopping import StoppingModel
 
@@ -29,6 +31,8 @@ _FEWEST_ROWS_FOR_CUDA = 1000
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class NeuralModel(StoppingModel):
+    steps_to_best: ClassVar[int] = 100  # typical on clinical tables, at the default learning rate
+
     learning_rate: PositiveFloat = 0.002
     weight_decay: NonNegativeFloat = 0.01
     optimizer: Literal["adamw", "sgd"] = "adamw"
@@ -46,16 +50,21 @@ class NeuralModel(StoppingModel):
     def _architecture(self) -> str:
         raise NotImplementedError
 
-    def _size(self) -> float:
-        """Any number that grows in step with the work for one row."""
-        raise NotImplementedError
-
-    @property
-    def effort(self) -> float:
-        """The time to fit, as a multiple of the time with default settings."""
-        usual = type(self)()
-        waiting = (self.patience + usual.patience) / (2 * usual.patience)
-        return self._size() / usual._size() * min(waiting, self.epochs / (2 * usual.patience))
+    def cost(self, rows: int, features: int) -> tuple[float, float, int]:
+        """The fields of `cost.Cost`, from timing a few steps on this machine."""
+        trial, device = copy(self), self._device()
+        trial.design_ = Design.fit(np.zeros((1, features)), np.zeros(features, int))
+        training = rows - rows // INNER_FOLDS
+        steps = steps_an_epoch(training, self.batch_size)
+        net = trial._new_net(1).to(device)
+        batch = max(training // steps, 2)
+        inputs = trial._inputs(np.zeros((batch, features)), device)
+        step, scoring = time_batch(net, self._new_optimizer(net), inputs)
+        to_best = self.steps_to_best * (type(self).learning_rate / self.learning_rate) ** 0.5
+        epochs = min(self.epochs, self.patience + 2 + to_best / steps)
+        cores = math.ceil(batch / net.rows_at_once) if device.type == "cpu" else 0
+        # A fitted net scores in float64, at half the speed.
+        return epochs * (steps * step + (rows - training) * scoring), 2 * scoring, cores
 
     def describe(self) -> str:
         method = "AdamW" if self.optimizer == "adamw" else f"SGD with momentum {self.momentum:g}"

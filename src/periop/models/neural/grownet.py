@@ -78,6 +78,3 @@ class GrowNet(NeuralModel):
 
     def _architecture(self) -> str:
         return f"GrowNet with up to {self.learners} boosted networks of 2 x {self.width} units"
-
-    def _size(self) -> float:
-        return self.width**2 + 200**2

@@ -83,6 +83,3 @@ class NODE(NeuralModel):
             f"Neural oblivious decision ensembles (NODE): {self.layers} x {self.trees} "
             f"soft trees of depth {self.depth}"
         )
-
-    def _size(self) -> float:
-        return self.layers * self.trees * 2**self.depth

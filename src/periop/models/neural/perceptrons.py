@@ -49,9 +49,6 @@ class _Layered(NeuralModel):
     def _shape(self) -> str:
         return f"{self.layers} hidden layers of {self.width} units and dropout {self.dropout:g}"
 
-    def _size(self) -> float:
-        return self.layers * (self.width**2 + 200**2)
-
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MLP(_Layered):

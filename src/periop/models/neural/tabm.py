@@ -74,6 +74,3 @@ class TabM(NeuralModel):
             f"TabM with {self.members} members, {self.layers} hidden layers of {self.width} units "
             f"and dropout {self.dropout:g}"
         )
-
-    def _size(self) -> float:
-        return self.members * self.layers * self.width * (self.width + 100)

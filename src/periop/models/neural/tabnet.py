@@ -42,6 +42,17 @@ class _TabNet(Net):
         )
         self.head = nn.Linear(width, 1)
 
+    @torch.no_grad()
+    def start_epoch(self, epoch: int, sample: Inputs) -> None:
+        """Masked inputs are tiny, so running variances that start at 1 take epochs to catch up."""
+        if epoch == 0:
+            norms = [each for each in self.modules() if isinstance(each, nn.BatchNorm1d)]
+            for norm in norms:
+                norm.momentum = 1.0
+            self._decide(sample)
+            for norm in norms:
+                norm.momentum = 0.2
+
     def _decide(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The output, and the masks (steps, rows, columns). A column's slots share one mask."""
         first, *later = self.transformers
@@ -80,6 +91,3 @@ class TabNet(NeuralModel):
 
     def _architecture(self) -> str:
         return f"TabNet with {self.steps} decision steps of width {self.width}"
-
-    def _size(self) -> float:
-        return self.steps * (self.width**2 + 50**2)

@@ -1,6 +1,7 @@
 """The one training loop: shuffled batches, and early stopping on watched rows."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,13 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from periop.errors import InputError
+from periop.models.fitting import DivergedError
 from periop.models.neural.parts import Dropout, Inputs, Net, Targets
 from periop.parallel import threads
 
 Map = Callable[..., Iterator[Any]]
 _FEWEST_STEPS_AN_EPOCH = 12
 _SMALLEST_BATCH = 16
+_TYPICAL_EPOCH = 9
 _ROWS_AT_ONCE_ON_CUDA = 1024
 
 
@@ -57,6 +59,34 @@ def predict(net: Net, inputs: Inputs, rows: Tensor, spread: Map) -> Tensor:
     return torch.cat(list(spread(logits, _pieces(net, rows))))
 
 
+def steps_an_epoch(rows: int, batch_size: int) -> int:
+    """Few rows get smaller batches, or patience would run out before anything was learned."""
+    return max(math.ceil(rows / batch_size), min(_FEWEST_STEPS_AN_EPOCH, rows // _SMALLEST_BATCH))
+
+
+def time_batch(net: Net, optimizer: torch.optim.Optimizer, batch: Inputs) -> tuple[float, float]:
+    """This thread's seconds for a step on the batch, and for scoring one row, from one piece."""
+    device, random = batch.values.device, np.random.default_rng(0)
+    pieces = _pieces(net, torch.arange(len(batch.values), device=device))
+    ones = batch.values.new_ones(len(batch.values), 1)
+    net.start_epoch(_TYPICAL_EPOCH, batch)
+
+    def timed(job: Callable[[], object]) -> float:
+        started = time.thread_time()
+        job()
+        net.prior.cpu()  # waits for a GPU
+        return time.thread_time() - started
+
+    def step() -> None:
+        _set_gradients(net.train(), batch, Targets(ones, ones), pieces[0], random, map)
+        optimizer.step()
+
+    with workers(device):
+        stepping = min(timed(step) for _ in range(3))
+        scoring = min(timed(lambda: predict(net.eval(), batch, pieces[0], map)) for _ in range(2))
+    return stepping * len(pieces), scoring / len(pieces[0])
+
+
 def train(
     net: Net,
     optimizer: torch.optim.Optimizer,
@@ -73,8 +103,7 @@ def train(
     device, random = inputs.values.device, np.random.default_rng(seed)
     training = np.flatnonzero(~watched)
     held = torch.from_numpy(np.flatnonzero(watched) if watched.any() else training).to(device)
-    fewest = min(_FEWEST_STEPS_AN_EPOCH, len(training) // _SMALLEST_BATCH)
-    steps = max(math.ceil(len(training) / batch_size), fewest)
+    steps = steps_an_epoch(len(training), batch_size)
     best_loss, best_epoch, best_state = math.inf, 0, None
     with workers(device) as spread:
         for epoch in range(epochs):
@@ -89,7 +118,7 @@ def train(
             elif epoch - best_epoch >= patience:
                 break
     if best_state is None:
-        raise InputError("The network's loss was never finite. Lower its `learning_rate`.")
+        raise DivergedError("The network's loss was never finite. Lower its `learning_rate`.")
     net.load_state_dict(best_state)
     net.zero_grad()
     return best_epoch + 1

@@ -14,11 +14,20 @@ from periop.models.neural.base import Layers, NeuralModel, Rate, Width
 from periop.models.neural.parts import Dropout, Inputs, Net
 
 _ACTIVATIONS_AT_ONCE = 3_500_000
+_NARROWEST_CONVOLUTION = 64
 
 
 def _weighted_sums(weights: Tensor, vectors: Tensor) -> Tensor:
     """`weights @ vectors`. BLAS is several times slower on a result that is under 16 wide."""
     return (vectors.mT @ weights.mT).mT if vectors.shape[-1] < 16 else weights @ vectors
+
+
+def _each_token(layer: nn.Linear, x: Tensor) -> Tensor:
+    """`layer(x)`. On a CPU a 1 x 1 convolution runs in oneDNN, up to twice as fast as BLAS."""
+    if x.ndim == 2 or x.is_cuda or layer.in_features < _NARROWEST_CONVOLUTION:
+        return layer(x)
+    image = x[:, :, None].permute(0, 3, 1, 2)
+    return F.conv2d(image, layer.weight[..., None, None], layer.bias).permute(0, 2, 3, 1).squeeze(2)
 
 
 class _Attention(torch.autograd.Function):
@@ -81,9 +90,10 @@ class _Block(nn.Module):
         return (values + bias).flatten(1)
 
     def finish(self, x: Tensor, attended: Tensor, dropout: Dropout) -> Tensor:
-        x = x + self.mix(attended)
+        x = x + _each_token(self.mix, attended)
         normal = self.hidden_norm(x)
-        return x + self.down(dropout(self.up(normal) * F.relu(self.gate(normal)), self.hidden_rate))
+        hidden = _each_token(self.up, normal) * F.relu(_each_token(self.gate, normal))
+        return x + _each_token(self.down, dropout(hidden, self.hidden_rate))
 
 
 class FTTransformer(Net):
@@ -138,7 +148,7 @@ class FTTransformer(Net):
                 # The first block has no norm, so projecting the embeddings projects the tokens.
                 query, key, value = (tokens(self._projected(layer)) for layer in layers)
             else:
-                query, key, value = (layer(normal) for layer in layers)
+                query, key, value = (_each_token(layer, normal) for layer in layers)
             x = block.finish(x, block.attend(query, key, value, dropout), dropout)
         return self.head(x)
 
@@ -177,6 +187,3 @@ class Transformer(NeuralModel):
             f"An FT-Transformer with {self.blocks} blocks of width {self.width} and {self.heads} "
             f"heads{sharing}"
         )
-
-    def _size(self) -> float:
-        return max(self.blocks - 1, 0.3) * self.width * (self.width + 100)

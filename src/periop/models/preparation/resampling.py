@@ -27,6 +27,10 @@ class RowStep(Options):
     @abstractmethod
     def describe(self) -> str: ...
 
+    def growth(self, rows: Rows) -> float:
+        """How many times as many rows there will be, from the labels alone."""
+        return 1.0
+
 
 def _rarer_and_commoner(rows: Rows) -> list[np.ndarray]:
     return sorted([np.flatnonzero(rows.has_event), np.flatnonzero(~rows.has_event)], key=len)
@@ -78,6 +82,9 @@ class Undersample(RowStep):
         kept = random.permutation(commoner)[: round(len(rarer) / self.ratio)]
         return rows.take(np.sort(np.concatenate([rarer, kept])))
 
+    def growth(self, rows: Rows) -> float:
+        return min(1.0, len(_rarer_and_commoner(rows)[0]) * (1 + 1 / self.ratio) / len(rows))
+
     def describe(self) -> str:
         return f"the commoner class undersampled to {1 / self.ratio:g} for each of the rarer"
 
@@ -111,6 +118,9 @@ class Smote(RowStep):
             changed[column.name] = values[first] + share * step
         return _with_copies(rows, rarer[first], pl.DataFrame(changed))
 
+    def growth(self, rows: Rows) -> float:
+        return max(1.0, len(_rarer_and_commoner(rows)[1]) * (1 + self.ratio) / len(rows))
+
     def describe(self) -> str:
         return f"SMOTE with {self.neighbors} neighbors, to a class ratio of {self.ratio:g}"
 
@@ -135,10 +145,15 @@ class Augment(RowStep):
         balanced = min(round((label == 0).sum() / (label == 1).sum()), _MOST_AUTOMATIC_COPIES)
         return self.times.get(outcome, balanced) if isinstance(self.times, dict) else self.times
 
-    def resample(self, rows: Rows, random: np.random.Generator) -> Rows:
+    def _copies(self, rows: Rows) -> np.ndarray:
         folds = [self._fold(*pair) for pair in zip(rows.outcomes, rows.labels.T, strict=True)]
-        copies = ((rows.labels == 1) * np.array(folds)).max(axis=1) - 1
-        sources = np.repeat(np.arange(len(rows)), np.maximum(copies, 0))
+        return np.maximum(((rows.labels == 1) * np.array(folds)).max(axis=1) - 1, 0)
+
+    def growth(self, rows: Rows) -> float:
+        return 1 + self._copies(rows).mean()
+
+    def resample(self, rows: Rows, random: np.random.Generator) -> Rows:
+        sources = np.repeat(np.arange(len(rows)), self._copies(rows))
         changed = {}
         for column in _measured(rows.X):
             values = column.to_numpy()
