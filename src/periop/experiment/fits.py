@@ -13,14 +13,14 @@ from periop.errors import InputError
 from periop.exhibits import Exhibit
 from periop.experiment import explaining, held_out
 from periop.experiment.design import Design, Part
+from periop.experiment.duration import say_how_long
 from periop.experiment.replay import replayed_thresholds
 from periop.models.entry import ModelEntry
 from periop.models.fitted import FittedModel
-from periop.parallel import finished_jobs, threads
+from periop.parallel import finished_jobs
 from periop.progress import note
 from periop.stash import read_frames, stash_key, stashing, write_frames
-
-_LONG_SECONDS = 60
+from periop.study.validation import Explain
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class FitJob:
     leads: bool = False  # the study's first model, which is explained and saved
     final: bool = False  # fitted on all development rows
     share: float = 0.0  # this split's part of the rows to explain and to permute
+
+    def is_permuted(self, explain: Explain) -> bool:
+        named = explain.permutation_models
+        asked = self.entry.name in named if named else self.leads and explain.permutation
+        return bool(self.share and asked)
 
     @property
     def key(self) -> str:
@@ -101,8 +106,7 @@ def fit_one(design: Design, job: FitJob) -> Fit:
             ]
     if job.share:
         found["importance"] = [explaining.gain_frame(model, entry.name)]
-        named = design.explain.permutation_models
-        if entry.name in named if named else job.leads and design.explain.permutation:
+        if job.is_permuted(design.explain):
             found["importance"].append(
                 explaining.permutation_frame(design, part, model, entry.name)
             )
@@ -136,7 +140,7 @@ def fit_all(
         if number not in fits:
             batches.setdefault("models" if scheduler else job.entry.name, []).append(number)
     if not scheduler:
-        _say_how_long(design, [jobs[number] for batch in batches.values() for number in batch])
+        say_how_long(design, [[jobs[number] for number in batch] for batch in batches.values()])
     for name, batch in batches.items():
         waiting = [jobs[number] for number in batch]
         work = partial(fit_one, design)
@@ -146,14 +150,3 @@ def fit_all(
                 with stashing(folders[batch[place]]) as draft:
                     fit.save(draft)
     return [fits[number] for number in range(len(jobs))]
-
-
-def _say_how_long(design: Design, jobs: list[FitJob]) -> None:
-    seconds = sum(
-        job.entry.estimate_seconds(len(job.part.split.train), len(design.features(job.part)))
-        * (1 if job.entry.joint else design.labels.width)
-        for job in jobs
-    ) / threads()  # fmt: skip
-    if seconds >= _LONG_SECONDS:
-        length = f"{seconds / 3600:.1f} hours" if seconds > 7200 else f"{seconds / 60:.0f} min"
-        note(f"{len(jobs)} fits will take roughly {length} here. A stopped run resumes when rerun.")
