@@ -20,7 +20,7 @@ _LINKED = (*PRESSURES, *CUFFS, "temperature")  # cleaned together; the kernel kn
 ADULT_AGE = 18
 
 # Adults, then children; both ends are kept.
-_RANGES = {
+_RANGES: dict[str, tuple[tuple[float, float], tuple[float, float]]] = {
     "heart_rate": ((20, 250), (30, 300)),
     "sbp": ((20, 300), (15, 250)),
     "dbp": ((5, 225), (5, 180)),
@@ -61,9 +61,10 @@ class ArtifactRules(Options):
     def limits(self, signal: str) -> list[tuple[float, float, float]]:
         """For adults and for children: lowest, highest, and lowest on bypass."""
         base = signal.removesuffix("_cuff") if signal in CUFFS else signal
-        adult, child = _RANGES.get(base, (None, None))
-        adult = self.ranges.get(signal) or self.ranges.get(base) or adult or (-np.inf, np.inf)
-        child = self.child_ranges.get(signal) or self.child_ranges.get(base) or child or adult
+        for_adults, for_children = _RANGES.get(base, ((-np.inf, np.inf), None))
+        adult = self.ranges.get(signal) or self.ranges.get(base) or for_adults
+        own = self.child_ranges.get(signal) or self.child_ranges.get(base)
+        child = own or for_children or adult
         return [(lo, hi, min(lo, _FLOORS_ON_BYPASS.get(base, lo))) for lo, hi in (adult, child)]
 
 

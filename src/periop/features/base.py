@@ -35,7 +35,7 @@ class Feature:
         if isinstance(value, bool | np.bool_) or self.unit == YES_NO:
             return f"{self.label}: {'yes' if value else 'no'}"
         if isinstance(value, float | np.floating):
-            value = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+            value = f"{value:,.0f}" if abs(float(value)) >= 100 else f"{value:.3g}"
         if self.follows_value:
             return f"{value} {self.label[0].lower()}{self.label[1:]}"
         return f"{self.label}: {value} {self.unit}".rstrip()
