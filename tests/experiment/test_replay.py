@@ -138,7 +138,7 @@ def test_results_in_quick_succession_make_one_part_day(step, minutes):
 
 def test_a_plain_study_is_replayed_beside_the_list():
     design = design_of(study_of())
-    assert design.thresholds[0].name == "replay"
+    assert [rule.name for rule in design.thresholds] == ["replay", "workload", "youden"]
     assert list(design.analysis.comparators) == ["critical_values"]
     design = design_of(study_of(comparators=[], cohort={"lab_days": {"part_days": False}}))
     assert (design.thresholds[0].name, design.analysis.comparators, design.moments) == (

@@ -37,5 +37,10 @@ def with_lab_day_defaults(study: Study, extract: Extract) -> Study:
     if "comparators" not in study.model_fields_set and on_the_list:
         changes["comparators"] = [CriticalValues()]
     if "thresholds" not in study.model_fields_set and study.replays:
-        changes["thresholds"] = [ThresholdRule(rule="replay"), *study.thresholds]
+        listed = any(
+            isinstance(each, CriticalValues)
+            for each in changes.get("comparators", study.comparators)
+        )
+        rules = ["replay", "workload", "youden"] if listed else ["replay", "youden"]
+        changes["thresholds"] = [ThresholdRule(rule=rule) for rule in rules]
     return study.model_copy(update=changes)

@@ -120,6 +120,10 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
         explanations=explanations,
         exhibits=_step_exhibits(design, final) + [each for fit in finals for each in fit.exhibits],
         replays=replay_exhibits(design, _frames(fits, "moments")),
+        trained={
+            name: final.split.train[label.is_not_null().to_numpy()]
+            for name, label in design.training_labels(final.split).to_dict().items()
+        },
         warnings=left_out,
         **about,
     )

@@ -55,7 +55,10 @@ FeatureEntry = Annotated[Block | Step, _parsed_by(parse_feature), PlainSerialize
 ComparatorEntry = Annotated[
     Comparator, _parsed_by(parse_comparator), PlainSerializer(lambda each: each.entry())
 ]
-Models = Annotated[list[Annotated[ModelEntry, _parsed_by(parse_model)]], AS_LIST]
+Model = Annotated[
+    ModelEntry, _parsed_by(parse_model), PlainSerializer(lambda each: each.model_dump(mode="json"))
+]
+Models = Annotated[list[Model], AS_LIST]
 
 
 class Study(ReadingOptions):

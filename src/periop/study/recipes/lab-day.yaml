@@ -4,9 +4,8 @@ outcomes:
   death7: {kind: death, within: 7d}
 predictors: [age, sex]
 features:
-  - labs
+  - labs: {statistics: [last, change]}
   - lab_context: {dialysis: false} # a feed of results does not say
   - lab_deviation
 models: [default]
-comparators: [critical_values]
-thresholds: [replay, workload]
+# Part-days, the critical value list and thresholds by replay are the defaults for lab days.
