@@ -37,15 +37,15 @@ class _Rate(NamedTuple):
 # From timings of 2,000 to 64,000 rows and 18 to 700 features. Networks time themselves.
 _RATES = {
     "default": _Rate(20, 0.8),
-    "logistic": _Rate(2, 0.2, threaded=False),
-    "lightgbm": _Rate(20, 1.5),
-    "naive_bayes": _Rate(1, 0.1, threaded=False),
+    "logistic": _Rate(2, 0.25, threaded=False),
+    "lightgbm": _Rate(2, 1.4),
+    "naive_bayes": _Rate(1, 0.17, threaded=False),
     "knn": _Rate(1, 0.1, threaded=False),
-    "svm": _Rate(45, 0.1, threaded=False),
-    "tree": _Rate(1, 0.3, threaded=False),
-    "random_forest": _Rate(0, 40, power=0.55),
-    "xgboost": _Rate(25, 1.5),
-    "catboost": _Rate(90, 3),
+    "svm": _Rate(40, 0.15, threaded=False),
+    "tree": _Rate(0, 0.4, threaded=False),
+    "random_forest": _Rate(0, 36, power=0.55),
+    "xgboost": _Rate(15, 2),
+    "catboost": _Rate(110, 2.8),
 }
 _SCORING_A_ROW, _SCORING_A_CELL = 2e-6, 5e-8
 _NEIGHBORS_A_PAIR, _NEIGHBORS_A_PAIR_AND_FEATURE = 3e-9, 3e-11

@@ -201,8 +201,8 @@ class Logistic(RiskModel):
             }
         )
         caption = (
-            "Multiply each term by its coefficient and add them up; the risk is "
-            "1 / (1 + exp(-sum)). x is the predictor's value."
+            f"{self.describe()} Multiply each term by its coefficient and add them up; the risk "
+            "is 1 / (1 + exp(-sum)). x is the predictor's value."
         )
         return Exhibit("equation", "The full equation", caption, table)
 
