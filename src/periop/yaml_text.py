@@ -1,5 +1,6 @@
 """YAML read strictly: no repeated key, and no nesting or aliases without end."""
 
+import re
 from typing import Any
 
 import yaml
@@ -36,6 +37,11 @@ def _check(root: yaml.Node) -> None:
         seen += 1
         if depth > DEEPEST or seen > MOST_VALUES:
             raise InputError(f"nested more than {DEEPEST} deep, or over {MOST_VALUES:,} values.")
+        if node.tag.endswith(":int") and re.match(
+            r"0\d|.*:", str(node.value)
+        ):  # base 8, or base 60
+            line = node.start_mark.line + 1
+            raise InputError(f"line {line}: put {node.value} in quotes, or it is another number.")
         if isinstance(node, yaml.SequenceNode):
             waiting += [(child, depth + 1) for child in node.value]
         elif isinstance(node, yaml.MappingNode):

@@ -4,6 +4,7 @@ from itertools import permutations
 
 import pytest
 
+from periop.decoding import decode
 from periop.errors import InputError
 from periop.extract import hl7
 from periop.extract.options import ReadingOptions
@@ -46,7 +47,7 @@ def kept(*messages):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_line_ends_and_encodings_give_the_same_result(separator, encoding):
     text = oru(("NM", "C1^Creatinine^L^2160-0^^LN", "88", "µmol/L", "F")).replace("\r", separator)
-    [result] = hl7.parse_message(hl7.decode(text.encode(encoding))).results
+    [result] = hl7.parse_message(decode(text.encode(encoding))).results
     assert (result.patient_id, result.test, result.code) == ("7", "Creatinine", "2160-0")
     assert (result.value, result.unit, result.location) == ("88", "µmol/L", "icu")
     assert result.time == datetime(2024, 6, 1, 8, 30)

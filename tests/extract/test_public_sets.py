@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import periop
+from periop.decoding import decode
 from periop.errors import InputError
 from periop.extract import hl7
 from periop.extract.options import ReadingOptions
@@ -168,7 +169,7 @@ def test_hl7(formats):
 
 
 def test_numeric_results_agree_with_another_parser(formats):
-    text = hl7.decode((formats / "hl7v2/google-simhospital/messages.out").read_bytes())
+    text = decode((formats / "hl7v2/google-simhospital/messages.out").read_bytes())
     messages = [message for message in hl7.split_messages(text) if "|NM|" in message][:150]
     assert len(messages) == 150
     for message in messages:

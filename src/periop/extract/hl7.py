@@ -169,16 +169,6 @@ def _zone(text: str) -> tzinfo | None:
     return timezone(-offset if match[8] == "-" else offset)
 
 
-def decode(content: bytes) -> str:
-    """UTF-8 or UTF-16, else Windows text, which covers the 8859/1 that MSH-18 may name."""
-    try:
-        return content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
-
-
 def split_messages(text: str) -> list[str]:
     """The messages of a file, without batch segments or MLLP framing."""
     text = re.sub(r"[\ufeff\x0b\x1c]", "\r", text)

@@ -1,5 +1,6 @@
 """What a study can say about reading its data."""
 
+import re
 from collections.abc import Mapping
 from datetime import date
 from fractions import Fraction
@@ -8,7 +9,6 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
-import yaml
 from pydantic import (
     BeforeValidator,
     Field,
@@ -19,9 +19,11 @@ from pydantic import (
     model_validator,
 )
 
+from periop.decoding import decode
 from periop.errors import InputError, suggestion
 from periop.extract.records import TABLES
 from periop.options import Options, resolve_path
+from periop.yaml_text import parse_yaml
 
 ColumnType = Literal["number", "text", "boolean", "time"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
@@ -68,6 +70,15 @@ class Database(Options):
 
     url_variable: str
     tables: dict[str, str] = Field(default_factory=dict)  # periop's name: the database's
+
+    @field_validator("url_variable")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not name.isidentifier():  # it may be the URL itself, so the message does not quote it
+            raise ValueError(
+                "write the name of an environment variable alone, such as HOSPITAL_URL"
+            )
+        return name
 
 
 def _as_polars(frame: Any) -> pl.DataFrame:
@@ -141,6 +152,13 @@ class ReadingOptions(Options):
             hint = suggestion(str(zone), available_timezones())
             raise ValueError(f"'{zone}' is not a time zone. {hint}") from None
 
+    @field_validator("followed_until", mode="before")
+    @classmethod
+    def _check_day(cls, day: Any) -> Any:
+        if isinstance(day, str | int) and not re.match(r"\d{4}-\d\d-\d\d", str(day)):
+            raise ValueError(f"write '{day}' with the year first, like 2023-12-31")
+        return day
+
     @field_validator("decimal", mode="before")
     @classmethod
     def _name_mark(cls, mark: Any) -> Any:
@@ -155,9 +173,9 @@ class ReadingOptions(Options):
         if not path.is_file() or path.stat().st_size > LARGEST_TERMINOLOGY_BYTES:
             raise ValueError(f"{path} must be a YAML file of at most 5 MB")
         try:
-            return yaml.safe_load(path.read_bytes()) or {}
-        except (yaml.YAMLError, RecursionError) as error:
-            raise ValueError(f"{path} is not valid YAML: {error}") from None
+            return parse_yaml(decode(path.read_bytes())) or {}
+        except InputError as error:
+            raise ValueError(f"{path}: {error}") from None
 
     @model_validator(mode="after")
     def _check_column_tables(self) -> "ReadingOptions":

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import polars as pl
 
+from periop.decoding import encoding_of
 from periop.errors import InputError
 from periop.extract.header import HEADER_WITHIN, column_names, filled_rows, find_header
 
@@ -22,30 +23,17 @@ _DELIMITERS = "\t;|,"  # a header that has one of the earlier ones may have comm
 _BLOCK = 1 << 22
 _SAMPLE = 1 << 16
 _ENCLOSED = re.compile(r'(?:^|(?<=[\t;|,])) ?"(?:[^"]|"")*+"|\([^()\n]{0,40}\)', re.MULTILINE)
-# Lines that hold no data: separators alone, a code fence, a database client's count of rows.
-_FILLER = re.compile(r"[\s,;|\x1a]*|```\w*|\(\d+ rows?(?: affected)?\)\s*")
+# Lines that hold no data: separators alone, a code fence, a database client's last words.
+_FILLER = re.compile(r"[\s,;|\x1a+-]*|```\w*|\(\d+ rows?(?: affected)?\)\s*|Completion time: \S+")
 
 
 def _encoding(opener: Opener) -> str:
     """Judged from the first stretch that is more than ASCII, however far down it lies."""
-    from charset_normalizer import from_bytes
-
     with opener() as file:
         while block := file.read(_SAMPLE) + file.readline(_SAMPLE):
             if not block.isascii() or b"\0" in block:
                 break
-        else:
-            return "utf_8"
-    whole = block[: len(block) // 2 * 2] if b"\0" in block[:4] else block
-    names = (
-        ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-        if b"\0" in block[:8]
-        else ["utf_8", "cp1252"]
-    )
-    matches = from_bytes(whole, cp_isolation=names, threshold=1, preemptive_behaviour=False)
-    if not matches:
-        raise UnicodeError
-    return min(matches, key=lambda match: (match.encoding != "utf_8", match.chaos)).encoding
+    return encoding_of(block)
 
 
 def _layout(head: str, origin: str) -> tuple[int, int, str, list[str]]:
@@ -135,7 +123,8 @@ def _parse(
             ),
         ):
             cells = pl.DataFrame(batch)
-            if len(unclosed := cells[names[-1]].str.contains(swallowed).arg_true()):
+            swallowing = cells.select(pl.any_horizontal(pl.all().str.contains(swallowed)))
+            if len(unclosed := swallowing.to_series().arg_true()):
                 raise InputError(
                     f"{origin}, row {row + unclosed[0]}: a quote is never closed. Close it."
                 )

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 from pydantic_core import to_jsonable_python
 
+from periop.decoding import decode
 from periop.errors import InputError, suggestion
 from periop.options import parse_options
 from periop.study.schema import Study
@@ -48,12 +49,10 @@ def _read(path: Path) -> Study:
     if path.stat().st_size > LARGEST_BYTES:
         raise InputError(f"{path} is over 2 MB, so it is not a study. `periop init` drafts one.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = decode(path.read_bytes())
         study = _checked(parse_yaml(text), path.resolve().parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not a study, or not saved as UTF-8 text.") from None
     study._path, study._text = path.resolve(), text
     return study
 

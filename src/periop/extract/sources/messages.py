@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from periop.decoding import decode
 from periop.errors import InputError
 from periop.extract import hl7
 from periop.extract.fhir import NEVER_FOLLOWED
@@ -48,7 +49,7 @@ def _parsed(files: Iterable[tuple[Path, bytes]]) -> list[hl7.Message]:
     """In the order in which they were sent."""
     messages, skipped = [], Counter[str]()
     for path, content in files:
-        for number, text in enumerate(hl7.split_messages(hl7.decode(content)), 1):
+        for number, text in enumerate(hl7.split_messages(decode(content)), 1):
             try:
                 messages.append(hl7.parse_message(text))
             except hl7.UnsupportedMessage:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from periop.decoding import decode
 from periop.errors import InputError, suggestion
 from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES
@@ -94,4 +95,4 @@ def _text(source: str) -> str:
     path = Path(source)
     if not path.is_file() or path.stat().st_size > LARGEST_SOURCE_BYTES:
         raise InputError(f"source: {path} must be an SQL file of at most 1 MB.")
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+    return decode(path.read_bytes())
