@@ -33,6 +33,7 @@ CASES = pl.DataFrame({
         ("start >= '2021-03-04'", [True, True]),
         ("row_number() over (order by end desc)", [2, 1]),
         ("true", [True, True]),
+        ("'Zürich Nord μg' = 'Zu\u0308rich\u00a0Nord \u00b5g'", [True, True]),
     ],
 )
 def test_expressions(sql, result):
@@ -70,7 +71,8 @@ def test_wrong_expressions(sql, message):
     "sql",
     ["COPY (SELECT 1) TO 'out.csv'", "SELECT 1; SELECT 2", "CREATE TABLE t AS SELECT 1",
      "INSTALL x", "SET threads = 1", "SELECT * FROM query('SELECT 1')",
-     "SELECT * FROM glob('*')", ""],
+     "SELECT * FROM glob('*')", "", "WITH a AS (COPY (SELECT 1) TO 'out.csv') SELECT 1",
+     "SELECT (WITH a AS (DELETE FROM cases) SELECT 1)"],
 )  # fmt: skip
 def test_only_one_select_is_accepted(sql):
     with pytest.raises(InputError):

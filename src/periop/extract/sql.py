@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
@@ -24,6 +25,7 @@ DEEPEST_SQL = 200
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _BEFORE_A_VALUE = {"case", "when", "then", "else", "and", "or", "not", "between", "from"}
 _CHANCE = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "today"}
+_READING_QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
 # Any other table function reaches files, settings or logs, or runs SQL that was not checked.
 _TABLE_FUNCTIONS = {
     "range", "generate_series", "unnest", "json_each", "json_tree", "read_parquet", "read_csv",
@@ -86,7 +88,10 @@ def _parse(text: str) -> str:
         raise InputError(f"SQL may be nested at most {DEEPEST_SQL} deep.") from None
     if tree["error"] and tree["error_type"] == "parser":
         raise InputError(f"This is not valid SQL: {tree['error_message']}")
-    if tree["error"] or len(tree["statements"]) != 1:
+    # A WITH clause can hold COPY, INSERT and the like.
+    kinds = {kind for node in _nodes(tree) if isinstance(kind := node.get("type"), str)}
+    writes = any(kind.endswith("_NODE") for kind in kinds - _READING_QUERIES)
+    if tree["error"] or len(tree["statements"]) != 1 or writes:
         raise InputError("A study's SQL must be exactly one SELECT: it can read, and nothing else.")
     for node in _nodes(tree):
         if node.get("type") == "TABLE_FUNCTION":
@@ -103,6 +108,7 @@ def single_select(text: str) -> None:
 
 def _expression(sql: str) -> dict[str, Any]:
     """The syntax tree of `SELECT sql`, where `sql` is one expression."""
+    sql = unicodedata.normalize("NFKC", sql)  # as the text that it is compared with has been
     try:
         tree = json.loads(_parse(f"SELECT ({_quote_end(sql)}\n)"))
     except InputError as error:

@@ -54,19 +54,24 @@ def source_files(options: ReadingOptions) -> list[Path]:
 
 def _tables_in(connection: "DuckDBPyConnection", sql: str) -> list[tuple[bool, str]]:
     """Each table that the SQL reads: whether it is one of the source's own, and its name."""
-    tables: set[tuple[bool, str]] = set()
-    aliases: set[str] = set()
-
-    def visit(node: dict[str, Any]) -> dict[str, Any]:
-        if node.get("type") == "BASE_TABLE":
-            tables.add((node["schema_name"].lower() == OWN_SCHEMA, node["table_name"].lower()))
-        aliases.update(entry["key"].lower() for entry in node.get("cte_map", {}).get("map", ()))
-        return node
-
     [(tree,)] = connection.execute("SELECT json_serialize_sql(?)", [sql[:LONGEST_SQL]]).fetchall()
     with suppress(RecursionError):  # refused, with its reason, before it would run
-        json.loads(tree, object_hook=visit)
-    return sorted((own, name) for own, name in tables if own or name not in aliases)
+        return sorted(_unbound(json.loads(tree)))
+    return []
+
+
+def _unbound(node: Any) -> set[tuple[bool, str]]:
+    """The tables below a node of the syntax tree that no WITH clause there defines."""
+    if isinstance(node, list):
+        return set().union(*map(_unbound, node))
+    if not isinstance(node, dict):
+        return set()
+    if node.get("type") == "BASE_TABLE":
+        return {(node["schema_name"].lower() == OWN_SCHEMA, node["table_name"].lower())}
+    tables = _unbound([child for key, child in node.items() if key != "cte_map"])
+    for entry in reversed(node.get("cte_map", {}).get("map", ())):
+        tables = tables - {(False, entry["key"].lower())} | _unbound(entry["value"])
+    return tables - {(False, node.get("cte_name", "").lower())}  # a recursive one's own name
 
 
 def _enclosed(select: Select) -> str:
@@ -179,4 +184,6 @@ class _Source:
                 yield connection.sql(f"FROM {OWN_SCHEMA}.{table}")
         except (InputError, OSError) as error:  # Arrow reports a failure in mid-stream as OSError
             problem = str(error).split("\n\nLINE")[0]
+            if "VARCHAR" in problem and "explicit" in problem:
+                problem += "\nColumns of text files are text: write, for instance, age::DOUBLE."
             raise InputError(f"{self.script.name}, table {current}: {problem}") from None
