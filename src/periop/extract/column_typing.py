@@ -138,6 +138,10 @@ class Typer:
             if value.null_count() > column.null_count():
                 self.count(name, "infinite", "missing", column.is_infinite().sum())
         else:
+            if own and column.dtype == pl.String:  # how the oldest are kept anonymous
+                column = column.str.replace(
+                    r"(?i)^(\d+) ?(?:\+|(?:or|and) (?:older|over))$", ">=$1"
+                )
             numbers = to_numbers(column, name in self.conventions.decimal_comma)
             value, strays, unit = (
                 numbers["value"],

@@ -82,6 +82,13 @@ def _decimal_commas(
     return chosen
 
 
+def _half_converted(frame: pl.LazyFrame, column: str) -> bool:
+    """A spreadsheet that expects the other order converts the dates it can, and leaves the rest."""
+    converted = _distinct(frame, _text(column).str.extract(r"^(\d{4}-\d\d-\d\d)"))
+    days = converted.drop_nulls().collect()[column].str.tail(2)
+    return len(days) >= 3 and (days <= "12").all()
+
+
 def _date_order(
     frame: pl.LazyFrame, column: str, given: DateOrder | None, origin: str
 ) -> DateOrder | None:
@@ -94,6 +101,11 @@ def _date_order(
 
     if given == "year_first":
         return given
+    if orders and "doubtful order" not in seen and _half_converted(frame, column):
+        raise InputError(
+            f"{place(min(orders))} is written unlike the dates of its column that have a day up to "
+            "12. A spreadsheet has probably swapped their day and month: export the data again."
+        )
     if given and (against := orders - {given}):
         raise InputError(f"{place(against.pop())} does not fit date_order: {given}. Correct one.")
     if len(orders) == 2:

@@ -1,6 +1,7 @@
 """Find the files of an extract, and read any of them without typing it."""
 
 import gzip
+import re
 import shutil
 import tempfile
 import zipfile
@@ -17,7 +18,6 @@ import polars as pl
 from periop.errors import InputError
 from periop.extract.cache import cached_parquet
 from periop.extract.columns import FILE, ROW, find_column, loose
-from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES
 from periop.extract.text import read_text
 from periop.extract.workbooks import read_sheet, sheet_names
@@ -47,6 +47,7 @@ _FOREIGN = (
     ".zst",
     ".7z",
 )
+_NO_DATA = re.compile(r"[._]|~\$|readme|licen[sc]e", re.IGNORECASE)
 
 MOST_FILES = 200_000
 DEEPEST_FOLDER = 10
@@ -87,7 +88,7 @@ def _suffix(name: str) -> str:
 
 
 def _is_data(path: PurePosixPath | Path) -> bool:
-    return path.name.lower().endswith(SUFFIXES) and not path.name.startswith((".", "_", "~$"))
+    return path.name.lower().endswith(SUFFIXES) and not _NO_DATA.match(path.name)
 
 
 def _table_of(name: str) -> str | None:
@@ -162,6 +163,8 @@ class _Part:
         suffix = _suffix(self.name)
         if suffix == ".zip":
             raise InputError(f"{self} is a zip file inside a zip file. Unpack it first.")
+        if suffix in _FOREIGN:
+            raise InputError(f"periop does not read {self}. Export it as CSV or Parquet.")
         if suffix not in (*EXCEL, *_STATISTICAL, *PARQUET):
             yield from read_text(self.open, str(self))
             return
@@ -243,7 +246,15 @@ def _read_parts(parts: list[_Part], root: Path, cache: Path | None) -> Raw:
     for raw, constants in zip(raws, extra, strict=True):
         names = raw.frame.collect_schema().names()
         frame = raw.frame if ROW in names else raw.frame.with_row_index(ROW, 1)
-        frame = frame.rename({name: find_column(name, columns) or name for name in names})
+        renames = {name: find_column(name, columns) or name for name in names}
+        frame, own = frame.rename(renames), set(renames.values()) - {ROW}
+        shared = own & set(columns)
+        # Parts of wide vitals may have little in common but their time.
+        if 2 * len(shared) <= min(len(own), len(columns)) and not find_column("time", shared):
+            raise InputError(
+                f"{raws[0].origin} and {raw.origin} have different columns, so they are not parts "
+                "of one table. Give each part the same header, and each table a file of its own."
+            )
         frames.append(frame.with_columns(pl.lit(raw.origin).alias(FILE), **constants))
     alike = not any(extra) and all(
         raw.frame.collect_schema() == raws[0].frame.collect_schema() for raw in raws
@@ -271,7 +282,7 @@ def _parts(path: Path, depth: int = 0) -> list[_Part]:
     return parts
 
 
-def read_raw(path: Path, options: ReadingOptions, cache: Path | None) -> pl.LazyFrame:
+def read_raw(path: Path, cache: Path | None) -> pl.LazyFrame:
     """One file, or a folder or zip file of parts. Text and Excel give columns of text."""
     return _read_parts(_parts(path), path, cache).frame.drop(ROW, FILE, strict=False)
 

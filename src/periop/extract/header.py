@@ -45,5 +45,14 @@ def column_names(cells: Sequence[str | None], origin: str) -> list[str]:
 def filled_rows(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
     """Cells without outer spaces, in the rows that hold anything, numbered as in the file."""
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    # Exports write ="007" so that a spreadsheet keeps the zeros.
+    guarded = (column for column in cells if column.str.starts_with('="').any())
+    cells = cells.with_columns(column.str.replace(r'^="(.*)"$', "$1") for column in guarded)
     numbered = cells.with_columns(pl.int_range(first_row, first_row + pl.len()).alias(ROW))
-    return numbered.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+    kept = pl.any_horizontal(pl.exclude(ROW).is_not_null())
+    if len(named := [column for column in cells if not column.name.startswith(UNNAMED)][:3]) > 1:
+        # The header again, as in files that were joined; or a database client's line under it.
+        again = [column.str.strip_prefix("\ufeff") == column.name for column in named]
+        ruler = [column.str.starts_with("---") for column in named]
+        kept &= ~(pl.all_horizontal(again) | pl.all_horizontal(ruler)).fill_null(False)
+    return numbered.filter(kept)

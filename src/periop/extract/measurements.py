@@ -46,7 +46,9 @@ def _measure(rows: Rows) -> _Measured:
     if given.dtype == pl.Float64 or (table == "vitals" and given.dtype.is_numeric()):
         numbers = given.cast(pl.Float64)
     else:
-        parsed = to_numbers(given, "value" in rows.conventions.decimal_comma)
+        parsed = to_numbers(
+            given, "value" in rows.conventions.decimal_comma, flagged=table == "labs"
+        )
         numbers, censored = parsed["value"], parsed["censored"]
         rows.count("value", "censored; the bound is used", "kept", (censored != 0).sum())
         if parsed["unit"].count():

@@ -15,11 +15,12 @@ _NUMBER = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")
-_AMBIGUOUS = r"^[<>=≤≥ +-]*[1-9]\d{0,2}MARK\d{3}(?:$|\s)"
+_FLAG = r"(?i)(\d) ?[(\[]?(?:hh?|ll?|high|low|[*!↑↓]+)[)\]]?\s*$"
+_AMBIGUOUS = r"^[<>=≤≥ +-]*[1-9]\d{0,2}MARK\d{3}(?:$|[^\d.,eE])"
 # A mark that cannot be a thousands mark, and so is the decimal one.
 _DECIMAL = (
     r"^[<>=≤≥ +-]*(?:[\d.,'’\s]*\dOTHER\d{3}MARK\d+|"
-    r"\d*MARK(?:\d{1,2}|\d{4,})|(?:0|\d{4,})MARK\d+)(?:$|[\seE%])"
+    r"\d*MARK(?:\d{1,2}|\d{4,})|(?:0|\d{4,})MARK\d+)(?:$|[^\d.,])"
 )
 _GROUPED = r"^[<>=≤≥ +-]*[1-9]\d{0,2}(?:MARK\d{3}){2,}$"
 
@@ -74,8 +75,13 @@ def finite(series: pl.Series) -> pl.Series:
     return floats.set(~floats.is_finite().fill_null(True), None)
 
 
-def to_numbers(series: pl.Series, decimal_comma: bool = False) -> pl.DataFrame:
-    """value, censored, unit (if typed beside the number) and unreadable, for each row."""
+def to_numbers(
+    series: pl.Series, decimal_comma: bool = False, *, flagged: bool = False
+) -> pl.DataFrame:
+    """value, censored, unit (if typed beside the number) and unreadable, for each row.
+
+    `flagged` values may end in a laboratory's mark of an abnormal result, as in `2.5 H`.
+    """
     if series.dtype in (pl.Float64, pl.Boolean, pl.Null) or series.dtype.is_integer():
         return (
             finite(series)
@@ -86,7 +92,7 @@ def to_numbers(series: pl.Series, decimal_comma: bool = False) -> pl.DataFrame:
         )
     # Float32 and Decimal go through text too, so that 1.1 does not become 1.100000024.
     positions, values = distinct(series)
-    text = as_string(values)
+    text = as_string(values).str.replace(_FLAG, "$1") if flagged else as_string(values)
     plain = finite(text.cast(pl.Float64, strict=False))
     other = plain.is_null()
     if decimal_comma and is_textual(series.dtype):

@@ -14,6 +14,7 @@ import polars.selectors as cs
 from periop.extract.columns import FILE, KEY, NAME, ROW
 from periop.extract.conventions import Conventions
 from periop.extract.files import PIECE_ROWS, Raw
+from periop.extract.numerals import to_numbers
 from periop.extract.options import ReadingOptions
 from periop.extract.pieces import (
     BATCH_ROWS,
@@ -31,6 +32,7 @@ from periop.extract.rows import (
 )
 from periop.extract.survey import Survey, survey
 from periop.extract.terminology import normalize_unit, terminology
+from periop.extract.values import as_string, is_textual
 
 _REREAD = 2  # rows read over rows used, beyond which a table is first regrouped by shard
 
@@ -93,8 +95,12 @@ class Stored:
         terms = terminology(self.table, self.options)
         counts: dict[str, Counter[str | None]] = {}
         for batch in batches(self.pieces, BATCH_ROWS):
-            frame = read_pieces(batch, [NAME[self.table], "unit"])
-            for name, unit, rows in frame.group_by(pl.all()).len().iter_rows():
+            doses = ["dose"] * (self.table == "drugs")
+            frame = read_pieces(batch, [NAME[self.table], "unit", *doses])
+            if doses and is_textual(frame["dose"].dtype):  # `50 mcg` brings its own unit
+                typed = to_numbers(frame["dose"])["unit"].cast(pl.String)
+                frame = frame.with_columns(typed.fill_null(as_string(frame["unit"])))
+            for name, unit, rows in frame.group_by(NAME[self.table], "unit").len().iter_rows():
                 name = terms.canonical(str(name or ""))
                 unit = normalize_unit(str(unit or "")) or terms.assumed_unit(name)
                 counts.setdefault(name, Counter())[unit] += rows

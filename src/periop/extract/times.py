@@ -13,7 +13,7 @@ from periop.extract.values import MISSING, as_string, look_up
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 MONTH_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
 _CLOCK = (
-    r"(?:(?:t|,? +|:| at )(?<hour>\d{1,2})[:.](?<minute>\d\d)"
+    r"(?:(?:t|,? +|:| at )(?<hour>\d{1,2})[:.]?(?<minute>\d\d)"
     r"(?:[:.](?<second>\d\d)(?:[.,:](?<fraction>\d+))?)? ?(?<half>[ap])?(?:\.?m\.?)?)?"
 )
 _OFFSET = r" ?(?<zone>z|utc|gmt)?(?:(?<sign>[-+])(?<hours>[01]\d):?(?<minutes>[0-5]\d)?)?$"
@@ -27,6 +27,7 @@ _COMPACT = (
     r"^(?<a>(?:19|2\d)\d\d)(?<b>\d\d)(?<c>\d\d)(?:[t ]?(?<hour>\d\d)(?<minute>\d\d)"
     rf"(?:(?<second>\d\d)(?:\.(?<fraction>\d+))?)?(?<half>[ap]m)?)?(?:\.0)?{_OFFSET}"
 )
+_ZERO_DATE = r"^00[0 ./:-]{6,}$"  # how MySQL and SAP write no date
 _ISO_FORMATS = {19: "%Y-%m-%d?%H:%M:%S", 16: "%Y-%m-%d?%H:%M", 26: "%Y-%m-%d?%H:%M:%S%.f"}
 _SERIAL_DAYS = (20_000, 73_050)  # 1954 to 2099; smaller numbers are more likely minutes or seconds
 _EPOCH_SECONDS = (1e9, 4e9)
@@ -119,7 +120,8 @@ def _from_text(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
         ).cast(TIME),
         offset=pl.coalesce(offset, pl.when(pl.col("zone").is_not_null() | (epoch > 0)).then(0)),
         is_date=pl.coalesce(serial % 1 == 0, pl.col("hour").is_null() & epoch.is_null()),
-        blank=pl.col("text").fill_null("").is_in([*MISSING, "none"]),
+        blank=pl.col("text").fill_null("").is_in([*MISSING, "none"])
+        | pl.col("text").str.contains(_ZERO_DATE),
     ).collect()
 
 

@@ -18,15 +18,22 @@ def _cells(path: Path, sheet: str) -> pl.DataFrame:
     import fastexcel
 
     book = fastexcel.read_excel(path)
-    text, numbers = (
+    # Read as booleans, only the cells that Excel holds as numbers are filled.
+    text, numbers, numeric = (
         pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow())
-        for kind in ("string", "float")
+        for kind in ("string", "float", "boolean")
     )
     columns = []
-    for cells, exact in zip(text, numbers, strict=True):
+    for cells, exact, flags in zip(text, numbers, numeric, strict=True):
         # As text, a number has been rounded to nine decimals.
         rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
         cells = exact.cast(pl.String).zip_with(rounded, cells)
+        # A number's point is never a thousands mark: a fourth decimal says so.
+        spelled = cells.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
+        # Excel keeps 15 digits, so a longer number is written as the rounded one that it is.
+        spelled = exact.cast(pl.String).zip_with((exact >= 1e16).fill_null(False), spelled)
+        cells = spelled.zip_with(flags.is_not_null(), cells)
+        cells = cells.str.strip_prefix("1899-12-31 ")  # a time of day alone
         # Excel has no type for a date: it is a column in which every time is midnight.
         stamps = cells.filter(cells.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"))
         if len(stamps) and stamps.str.ends_with(" 00:00:00").all():

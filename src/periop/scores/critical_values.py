@@ -5,7 +5,6 @@ The built-in list holds the mean adult limits of a survey of US hospitals
 """
 
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -15,13 +14,14 @@ import polars as pl
 
 from periop.cohort.arrays import floats, microseconds, positions
 from periop.errors import InputError, suggestion
+from periop.extract.numerals import parse_number
 from periop.extract.options import ReadingOptions
 from periop.extract.terminology import Terminology, normalize_unit, terminology
 from periop.extract.values import to_text
 from periop.features.artifacts import ADULT_AGE
 from periop.options import StudyPath
 from periop.scores.base import Comparator
-from periop.scores.tables import load_table, table_column
+from periop.scores.tables import has_decimal_commas, load_table, table_column
 
 if TYPE_CHECKING:
     from periop.cohort.cut import Known
@@ -86,14 +86,18 @@ def critical_limits(
     """The built-in list, or a file of test, low, high and unit. `options` adds terminology."""
     frame, origin = load_table(path or _BUILT_IN)
     columns = [to_text(table_column(frame, origin, n)) for n in ("test", "low", "high", "unit")]
-    terms, entries = terminology("labs", options), {}
+    terms, entries, comma = (
+        terminology("labs", options),
+        {},
+        has_decimal_commas(columns[1:3], origin),
+    )
     for row, (name, low, high, unit) in enumerate(zip(*columns, strict=True), 2):
         try:
             if not name:
                 raise InputError("`test` is empty. Name the test, or remove the row.")
             if (test := terms.canonical(name)) in entries:
                 raise InputError(f"'{name}' is listed twice. Give both limits on one row.")
-            entries[test] = _entry(terms, name, low, high, normalize_unit(unit))
+            entries[test] = _entry(terms, name, low, high, normalize_unit(unit), comma)
         except InputError as error:
             raise InputError(f"{origin}, row {row}: {error}") from None
     if not entries:
@@ -103,7 +107,7 @@ def critical_limits(
 
 
 def _entry(
-    terms: Terminology, name: str, low: str | None, high: str | None, unit: str | None
+    terms: Terminology, name: str, low: str | None, high: str | None, unit: str | None, comma: bool
 ) -> _Entry:
     rule, canonical_unit = terms.rule(terms.find(name), unit), terms.unit(terms.canonical(name))
     if math.isnan(rule.factor) or (canonical_unit and not unit):
@@ -113,9 +117,10 @@ def _entry(
     def limit(column: str, sign: str, text: str | None) -> _Limit | None:
         if not text:
             return None
-        if not (match := re.fullmatch(rf"({sign}=?)? *(-?[0-9]*\.?[0-9]+)", text.strip())):
+        number = parse_number(text.removeprefix(f"{sign}=").removeprefix(sign), comma)
+        if number is None or number.censored or number.unit or not math.isfinite(number.value):
             raise InputError(f"write `{column}` like 2.8 or {sign}=2.8, not '{text}'.")
-        return _Limit(float(match[2]) * rule.factor + rule.offset, match[1] == f"{sign}=")
+        return _Limit(number.value * rule.factor + rule.offset, text.startswith(f"{sign}="))
 
     lower, upper = limit("low", "<", low), limit("high", ">", high)
     if not (lower or upper) or (lower and upper and lower.value >= upper.value):

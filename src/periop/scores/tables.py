@@ -10,6 +10,7 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract.columns import find_column
+from periop.extract.conventions import settle
 from periop.extract.files import read_raw
 from periop.extract.numerals import to_numbers
 from periop.extract.options import ReadingOptions
@@ -138,7 +139,7 @@ def load_table(table: Table) -> tuple[pl.DataFrame, str]:
         return table, "The score's table"
     if not Path(table).is_file():
         raise InputError(f"The score's table {table} is not there.")
-    return read_raw(Path(table), ReadingOptions(), None).collect(), Path(table).name
+    return read_raw(Path(table), None).collect(), Path(table).name
 
 
 def table_column(frame: pl.DataFrame, origin: str, *names: str) -> pl.Series:
@@ -148,8 +149,19 @@ def table_column(frame: pl.DataFrame, origin: str, *names: str) -> pl.Series:
     raise InputError(f"{origin} needs a column named {' or '.join(names)}.")
 
 
+def has_decimal_commas(columns: list[pl.Series], origin: str) -> bool:
+    values = pl.concat(column.cast(pl.String) for column in columns).to_frame("value")
+    try:
+        return bool(settle(values, ["value"], [], ReadingOptions(), origin).decimal_comma)
+    except InputError:  # the study's `decimal` is about its data, so it is no mend here
+        raise InputError(
+            f"{origin} has a number like 1,234, whose comma could be a decimal or a thousands "
+            "separator. Write its numbers with a decimal point and no thousands separator."
+        ) from None
+
+
 def _numbers(column: pl.Series, origin: str) -> pl.Series:
-    values = to_numbers(column)["value"]
+    values = to_numbers(column, has_decimal_commas([column], origin))["value"]
     if (wrong := values.is_null() & to_text(column).is_not_null()).any():
         row = wrong.arg_true()[0]
         raise InputError(f"{origin}, row {row + 2}: {column.name} '{column[row]}' is not a number.")

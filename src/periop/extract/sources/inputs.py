@@ -9,12 +9,20 @@ from pathlib import Path
 import polars as pl
 
 from periop.errors import InputError, suggestion
-from periop.extract.columns import find_column, loose
+from periop.extract.columns import ROW, find_column, loose
 from periop.extract.database import fetch_tables
-from periop.extract.files import DEEPEST_FOLDER, MOST_FILES, SUFFIXES, read_raw, reading_errors
+from periop.extract.files import (
+    DEEPEST_FOLDER,
+    EXCEL,
+    MOST_FILES,
+    SUFFIXES,
+    read_raw,
+    reading_errors,
+)
 from periop.extract.options import Database, ReadingOptions
 from periop.extract.sources.formats import FORMATS, Format
 from periop.extract.sources.script import Script
+from periop.extract.workbooks import read_sheet, sheet_names
 
 
 class AbsentInput(InputError):
@@ -39,6 +47,20 @@ def list_files(data: Path) -> dict[str, Path]:
         if len(files) + len(folders) > MOST_FILES:
             raise InputError(f"{data} has over {MOST_FILES:,} files. Point `data` at fewer.")
     return files
+
+
+def list_sheets(data: object) -> list[str]:
+    """The sheets of `data`, if it is one workbook."""
+    if not isinstance(data, Path) or data.suffix.lower() not in EXCEL:
+        return []
+    with reading_errors(data):
+        return sheet_names(data)
+
+
+def sheet_rows(workbook: Path, sheet: str) -> pl.LazyFrame:
+    origin = f"{workbook} ({sheet})"
+    with reading_errors(origin):
+        return read_sheet(workbook, sheet, origin).drop(ROW, strict=False).lazy()
 
 
 def table_places(files: dict[str, Path]) -> dict[str, list[Path]]:
@@ -66,6 +88,7 @@ class Inputs:
     def __init__(self, script: Script, options: ReadingOptions, cache: Path | None) -> None:
         self._script, self._options, self._cache = script, options, cache
         self._files = list_files(options.data) if isinstance(options.data, Path) else {}
+        self._sheets = list_sheets(options.data)
         self._paths: dict[str, list[Path]] = {}
         self._frames: dict[str, pl.DataFrame | None] = {}
         self._staged: dict[str, list[Path]] = {}
@@ -83,6 +106,8 @@ class Inputs:
         if kind := _format_of(name):
             found = self._matching(f"(?:{kind.files})$")
             return kind.choose(found) if kind.choose else found
+        if find_column(name, self._sheets):
+            return [self._options.data]
         for pattern in self._script.input(name).patterns:
             if re.search(r"[*?./]", pattern):
                 wild = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
@@ -144,8 +169,10 @@ class Inputs:
                 self._staged[table].append(folder / f"{table}-{number}.parquet")
                 part.write_parquet(self._staged[table][-1], compression="lz4")
             return self._staged[name]
-        if isinstance(self._options.data, Path):
-            parts = [read_raw(path, self._options, self._cache) for path in self.paths(name)]
+        if sheet := find_column(name, self._sheets):
+            parts = [sheet_rows(self._options.data, sheet)]
+        elif isinstance(self._options.data, Path):
+            parts = [read_raw(path, self._cache) for path in self.paths(name)]
         else:
             parts = [frame.lazy() for frame in [self._frame(name)] if frame is not None]
         path = folder / f"input-{len(self._staged)}.parquet"
