@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
@@ -143,6 +144,17 @@ def test_labs_with_one_column_a_test_are_turned_long(tmp_path):
     assert set(table["crp_last"]) == {5, 12}
 
 
+def test_a_workbook_with_its_own_sheet_names(tmp_path):
+    people = [f"P{n}" for n in range(SIZE)]
+    earlier = [start - timedelta(hours=5) for start in STARTS]
+    labs = pl.DataFrame({"mrn": people, "taken": earlier, "test": "Sodium", "result": 140})
+    with xlsxwriter.Workbook(tmp_path / "audit.xlsx") as workbook:
+        flat(mrn=people, op_start=STARTS).write_excel(workbook, "Theatre list")
+        labs.write_excel(workbook, "Blood results")
+    table = periop.table(drafted(tmp_path / "audit.xlsx", tmp_path, "dead")[1])
+    assert table["sodium_last"].to_list() == [140] * SIZE
+
+
 def test_lab_data_alone_drafts_a_lab_day_study(tmp_path):
     people = [f"P{n}" for n in range(SIZE)]
     died = [start + timedelta(days=3) if n % 5 == 0 else None for n, start in enumerate(STARTS)]
@@ -221,3 +233,35 @@ def test_errors_say_what_to_change_and_leave_no_file(tmp_path):
 )
 def test_names_that_say_before_surgery(expected, names):
     assert [name for name in names.split() if is_preoperative(name) != expected] == []
+
+
+def test_times_of_day_are_joined_to_their_dates(tmp_path):
+    (data := tmp_path / "raw").mkdir()
+    people = [f"H{n:04}" for n in range(SIZE)]
+    days = [f"{13 + n % 15}/03/2021" for n in range(SIZE)]
+    flat(**{"Hosp No": people, "Op Date": days}).with_columns(
+        **{"Anaes Start": pl.lit("22:30"), "Anaes Finish": pl.lit("01:15")}
+    ).write_csv(data / "Theatres export.csv")
+    labs = pl.DataFrame({"Hosp No": people, "Sample Date": days, "Test Name": "Sodium"})
+    labs.with_columns(**{"Sample Time": pl.lit("23:00"), "Result": 140}).write_csv(data / "lab.csv")
+    table = periop.table(drafted(data, tmp_path, "dead")[1])
+    assert set(table["predicted_at"]) == {datetime(2021, 3, 14 + n, 1, 15) for n in range(15)}
+    assert table["sodium_last"].to_list() == [140] * SIZE
+
+
+def test_columns_in_another_language_are_found_by_their_contents(tmp_path):
+    (data := tmp_path / "raw").mkdir()
+    people = [f"P{n:04}" for n in range(SIZE)]
+    ends = [start + timedelta(hours=2) for start in STARTS]
+    fate = ["Expired" if n % 4 == 0 else "Home" for n in range(SIZE)]
+    cases = {"PatNr": people, "Beginn": STARTS, "Schluss": ends, "Ziel": fate}
+    pl.DataFrame(cases).write_csv(data / "operationen.csv")
+    results = [88.4 + n / 10 for n in range(SIZE)]
+    pl.DataFrame({
+        "PatNr": people, "Analyt_ID": 7, "Abnahme": STARTS, "Analyt": "Creatinine", "Norm": 60,
+        "Wert": results, "Einheit": "µmol/l",
+    }).write_csv(data / "labor.csv")  # fmt: skip
+    table = periop.table(drafted(data, tmp_path)[1]).sort("patient_id")
+    assert table["predicted_at"].to_list() == ends
+    assert table["creatinine_last"].to_list() == pytest.approx([x / 88.4 for x in results])
+    assert table["death_recorded"].to_list() == [int(each == "Expired") for each in fate]

@@ -81,7 +81,9 @@ def _open(settings: dict[str, Any], layout: Layout, cache: Path | None) -> Extra
         table: names for table, names in layout.columns.items() if table != "cases"
     }
     try:
-        options = parse_options(ReadingOptions, settings | {"columns": columns})
+        options = parse_options(
+            ReadingOptions, settings | {"columns": columns, "derive": layout.derive}
+        )
         extract = open_extract(options, cache=cache)
         extract.shards()
     except InputError as error:

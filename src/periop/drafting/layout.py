@@ -9,15 +9,15 @@ from periop.drafting.quoting import sql_name
 from periop.errors import InputError
 from periop.extract.columns import FILE, KEY, NAME, OPTIONAL, REQUIRED, ROW, loose, snake_case
 from periop.extract.files import SUFFIXES, find_tables, read_raw, reading_errors
-from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES
-from periop.extract.sources.inputs import list_files
+from periop.extract.sources.inputs import list_files, list_sheets, sheet_rows
 from periop.extract.values import to_identifier
 
 _SAMPLE_ROWS = 200_000
 _MOST_TABLES = 50
 _NO_TABLE = re.compile(r"readme|licen[sc]e|synthetic$|sha256|notes?$|.*dictionary|codebook", re.I)
 _KEYS = ("case_id", "patient_id", "encounter_id")
+_SAME_DAY_END = "end_on_first_day"  # its time of day with the start's date; a night adds a day
 
 # Each source, and a pattern for every file that marks it.
 _MARKS = {
@@ -44,6 +44,7 @@ class Layout:
     data: Path
     source: str | None = None
     columns: dict[str, dict[str, str]] = field(default_factory=dict)
+    derive: dict[str, str] = field(default_factory=dict)
     sql: str | None = None
     unused: list[str] = field(default_factory=list)
 
@@ -69,7 +70,10 @@ def propose_layout(data: Path, cache: Path | None) -> Layout:
     selects, plain = {}, True
     for table, sample in tables.items():
         if table == "cases":
-            selects[table], parts = f"SELECT * FROM {_file(sample)}", keys
+            selects[table], parts = _select_cases(sample, keys), keys
+            if sample.dates.get(keys.get("start", ""), "") == sample.dates.get(keys.get("end", "")):
+                parts = {_SAME_DAY_END if new == "end" else new: old for new, old in keys.items()}
+                layout.derive["end"] = f"{_SAME_DAY_END} + to_days(({_SAME_DAY_END} < start)::INT)"
         elif matched := _match(table, sample, cases, keys):
             parts, needs_sql = matched
             selects[table] = _select(table, sample, parts, keys)
@@ -77,7 +81,7 @@ def propose_layout(data: Path, cache: Path | None) -> Layout:
         else:
             layout.unused.append(sample.name)
             continue
-        plain = plain and loose(sample.name) == table
+        plain = plain and loose(sample.name) == table and not sample.dates.keys() & parts.values()
         layout.columns[table] = {new: old for new, old in parts.items() if loose(new) != loose(old)}
     if not plain or any(loose(name) in TABLES for name in layout.unused):
         layout.columns = {"cases": layout.columns.get("cases", {})}
@@ -123,15 +127,18 @@ def _places(data: Path, files: dict[str, Path]) -> list[Path]:
 
 
 def _samples(data: Path, places: list[Path], cache: Path | None) -> list[Sample]:
-    if data.is_file():
+    sheets = [sheet for sheet in list_sheets(data) if not _NO_TABLE.match(sheet)]
+    if len(sheets) > 1:
+        frames = {sheet: sheet_rows(data, sheet) for sheet in sheets}
+    elif data.is_file():
         frames = {table: read().frame for table, (_, read) in find_tables(data, cache).items()}
     else:
-        frames = {_stem(path): read_raw(path, ReadingOptions(), cache) for path in places}
+        frames = {_stem(path): read_raw(path, cache) for path in places}
     samples = []
     for name, frame in frames.items():
         with reading_errors(name):
             rows = frame.drop(ROW, FILE, strict=False).head(_SAMPLE_ROWS).collect()
-        samples.append(Sample(name, rows))
+        samples.append(Sample(name, rows, timed=len(frames) > 1))
     return samples
 
 
@@ -164,6 +171,9 @@ def _case_columns(cases: Sample, others: list[Sample]) -> dict[str, str]:
             continue
         if name == own or part not in _KEYS or _can_be_key(cases, part, name):
             parts[part] = name
+    unnamed = others and not {"start", "end"} & parts.keys()
+    if unnamed and len(spans := cases.spans(parts.values())) == 1:
+        parts["start"], parts["end"] = spans[0]
     shared = {loose(name) for other in others for name in other.types}
     spare = [name for name in cases.identifiers() if name not in parts.values()]
     if "case_id" not in parts and (key := next(filter(cases.is_key, spare), None)):
@@ -214,11 +224,13 @@ def _match(
         "time": next(iter(sample.of_type("time", parts.values())), None),
         "code": sample.code_column(parts.values()) if table == "diagnoses" else None,
     }
-    if numbers := [
-        c for c in sample.of_type("number", parts.values()) if c not in sample.identifiers()
-    ]:
-        spare["dose" if table == "drugs" else "value"] = numbers[0]
-    wide = table in ("labs", "vitals") and NAME[table] not in parts and bool(numbers)
+    spare["dose"] = spare["value"] = sample.value_column(parts.values())
+    spare["unit"] = sample.unit_column(parts.values())
+    # Without these, values would go unconverted and diagnoses undated.
+    for part in {"labs": ("unit",), "vitals": ("unit",), "diagnoses": ("time",)}.get(table, ()):
+        if name := parts.get(part) or spare[part]:
+            parts[part] = name
+    wide = table in ("labs", "vitals") and NAME[table] not in parts and bool(spare["value"])
     wanted = (
         ("time",)
         if wide
@@ -237,9 +249,15 @@ def _file(sample: Sample) -> str:
     return sql_name(snake_case(sample.name))
 
 
+def _select_cases(sample: Sample, keys: dict[str, str]) -> str:
+    joined = [f"{sample.sql(c)} AS {sql_name(c)}" for c in keys.values() if c in sample.dates]
+    replaced = " REPLACE (\n    " + ",\n    ".join(joined) + "\n)" if joined else ""
+    return f"SELECT *{replaced} FROM {_file(sample)}"
+
+
 def _select(table: str, sample: Sample, parts: dict[str, str], keys: dict[str, str]) -> str:
     source, join = f"{_file(sample)} AS given", ""
-    columns = [f"given.{sql_name(name)} AS {part}" for part, name in parts.items()]
+    columns = [f"{sample.sql(name, 'given.')} AS {part}" for part, name in parts.items()]
     if KEY[table] not in parts:  # reached through cases
         link = next(key for key in _KEYS if key in parts)
         wanted = keys.get(KEY[table]) or keys.get("case_id") or keys[link]
@@ -249,9 +267,9 @@ def _select(table: str, sample: Sample, parts: dict[str, str], keys: dict[str, s
     if table in ("labs", "vitals") and NAME[table] not in parts:  # one column for each name
         ids = [*parts.values(), *sample.identifiers(), *(sample.by_name(key) for key in _KEYS)]
         measured = [sql_name(name) for name in sample.of_type("number") if name not in ids]
-        kept = ", ".join(
-            [*map(sql_name, parts.values()), *(f"{c}::VARCHAR AS {c}" for c in measured)]
-        )
+        dates = [sample.dates[name] for name in parts.values() if name in sample.dates]
+        others = map(sql_name, dict.fromkeys([*parts.values(), *dates]))
+        kept = ", ".join([*others, *(f"{c}::VARCHAR AS {c}" for c in measured)])
         source = (
             f"(SELECT {kept} FROM {_file(sample)})\n"
             f"UNPIVOT (value FOR {NAME[table]} IN ({', '.join(measured)})) AS given"

@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Iterable
+from datetime import timedelta
 from functools import cached_property
+from itertools import permutations
 
 import polars as pl
 
 from periop.analysis.leaks import is_identifier, name_words
+from periop.drafting.clocks import dates_of_clocks, with_dates
+from periop.drafting.quoting import sql_name
 from periop.drafting.vocabulary import COLUMNS, FILES
 from periop.extract.columns import NAME, loose
 from periop.extract.inference import infer_type
-from periop.extract.terminology import terminology
+from periop.extract.quality import Quality
+from periop.extract.terminology import is_unit, terminology
+from periop.extract.times import to_times
 from periop.extract.values import map_text, parse_asa, to_boolean, to_identifier, to_text
 
 TIME_PARTS = (
@@ -18,19 +24,28 @@ TIME_PARTS = (
     "reported", "stop",
 )  # fmt: skip
 _NUMBER_PARTS = ("age", "dose")
+_NO_VALUE = re.compile(r"\b(id|no|nr|code|ref|reference|range|low|high|lower|upper|min|max)\b")
 _ICD = r"^(?i)\s*([a-z]\d\d|\d{3})\.?[0-9a-z]{0,4}\s*$"
 
 
 class Sample:
     """The first rows of one file, untyped."""
 
-    def __init__(self, name: str, frame: pl.DataFrame) -> None:
-        self.name, self.frame = name, frame
+    def __init__(self, name: str, frame: pl.DataFrame, *, timed: bool) -> None:
+        """In a `timed` sample, a time of day stands for itself and its date."""
+        self.dates = dates_of_clocks(frame) if timed else {}
+        self.name, self.frame = name, with_dates(frame, self.dates)
+
+    def sql(self, name: str, prefix: str = "") -> str:
+        """The column as the sample holds it."""
+        parts = [self.dates[name], name] if name in self.dates else [name]
+        return " || ' ' || ".join(prefix + sql_name(part) for part in parts)
 
     @cached_property
     def types(self) -> dict[str, str]:
-        """Columns with a control character in their name are never matched."""
-        return {c.name: infer_type(c) for c in self.frame if c.name.isprintable()}
+        """Names with a control character are never matched; bare dates come last."""
+        columns = sorted(self.frame, key=lambda column: column.name in self.dates.values())
+        return {c.name: infer_type(c) for c in columns if c.name.isprintable()}
 
     def of_type(self, kind: str, taken: Iterable[str] = ()) -> list[str]:
         return [name for name in self.types if self.types[name] == kind and name not in taken]
@@ -104,6 +119,34 @@ class Sample:
             return int(codes.sum()) > 0.9 * codes.count()
 
         return next(filter(is_code, self.of_type("text", taken)), None)
+
+    def value_column(self, taken: Iterable[str]) -> str | None:
+        """The numbers that vary most, unless their name says that they are a code or a limit."""
+        free = self.of_type("number", [*taken, *self.identifiers()])
+        free = [name for name in free if not _NO_VALUE.search(name_words(name))]
+        return max(free, key=lambda name: self.frame[name].n_unique(), default=None)
+
+    def unit_column(self, taken: Iterable[str]) -> str | None:
+        def holds_units(name: str) -> bool:
+            # A letter alone is more likely a flag.
+            units = map_text(self.frame[name], lambda x: len(x) > 1 and is_unit(x), pl.Boolean)
+            return 2 * int(units.sum()) > units.count()
+
+        return next(filter(holds_units, self.of_type("text", taken)), None)
+
+    def spans(self, taken: Iterable[str]) -> list[tuple[str, str]]:
+        """Pairs of times that lie as far apart as the start and the end of an operation."""
+        times = {
+            name: to_times(self.frame[name].head(1000), None, None, self.name, Quality()).values
+            for name in self.of_type("time", taken)
+        }
+
+        def is_span(pair: tuple[str, str]) -> bool:
+            length = (times[pair[1]] - times[pair[0]]).drop_nulls()
+            fits = length.is_between(timedelta(minutes=5), timedelta(hours=16))
+            return int(fits.sum()) > 0.9 * len(length)
+
+        return list(filter(is_span, permutations(times, 2)))
 
     def table_by_name(self) -> str | None:
         words = name_words(self.name)

@@ -15,6 +15,7 @@ from periop.extract.values import to_boolean
 Settings = dict[str, str]
 
 _EVENT_WORDS = re.compile(r"(yes|dead|died|death|deceased|expired|positive)\b")
+_DEATH_LEVEL = re.compile("dead|died|deceased|expired", re.IGNORECASE)
 _KINDS = ("aki", "death", "reintubation")
 
 
@@ -56,7 +57,7 @@ def possible_outcomes(extract: Extract) -> dict[str, Settings]:
     outcomes = {"death": {"kind": "death"}}
     if {"start", "end"} & set(extract.cases.columns):
         outcomes["death30"] = {"kind": "death", "within": "30d"}
-        if "creatinine" in extract.names("labs"):
+        if "end" in extract.cases.columns and "creatinine" in extract.names("labs"):
             outcomes["aki"] = {"kind": "aki"}
         if "extubation" in extract.names("events"):
             outcomes["reintubation"] = {"kind": "reintubation"}
@@ -69,7 +70,17 @@ def possible_outcomes(extract: Extract) -> dict[str, Settings]:
             outcomes[
                 f"{name}_recorded" if name in outcomes and len(extract.tables) > 1 else name
             ] = settings
+        elif level := _death_level(column):
+            where = f"{sql_name(column.name)} = {sql_text(level)}"
+            outcomes.setdefault("death_recorded", {"where": where})
     return outcomes
+
+
+def _death_level(column: pl.Series) -> str | None:
+    """`Expired` among the places that patients were discharged to."""
+    levels = column.drop_nulls().unique().sort() if column.dtype == pl.String else []
+    deaths = [level for level in levels if _DEATH_LEVEL.fullmatch(level)]
+    return deaths[0] if len(deaths) == 1 else None
 
 
 def _name(column: str) -> str:

@@ -49,7 +49,7 @@ COLUMNS = {
     "died": (f"dod|(death|died|deceased){_WHEN}|dateofdeath",),
     "followed_until": (f"(last)?(followup|followed(until)?|censor(ing|ed)?){_WHEN}",),
     "time": (
-        f"(collect|draw|sampl|specimen|taken|chart|obs|measure|record|admin|given|"
+        f"(collect|draw|sampl|specim|taken|chart|obs|measure|record|admin|given|"
         f"start)\\w*?{_WHEN}",
         f"(lab|event|vital|diagnosis|dx)?{_WHEN}",
         f"(result|report)\\w*?{_WHEN}",
@@ -60,7 +60,9 @@ COLUMNS = {
     "signal": ("(signal|vital(sign)?|parameter|item|measure|variable|flomeas)(name|label)?|name",),
     "drug": ("(drug|med|medication|agent|item|generic)(name|label|nm)?|name",),
     "event": ("event(name|type|displayname|label)?|name",),
-    "value": ("(lab|test|obs|observation|ord|meas|numeric)?(result)?(val|value)?(num)?|reading",),
+    "value": (
+        "(lab|test|obs|observation|ord|meas|numeric)?(num)?(result)?(val|value)?(num)?|reading",
+    ),
     "dose": ("dose|dosage|amount|quantity|qty|rate|value",),
     "unit": ("(result|value|dose|lab|measurement|reference)?(unit|units|uom)",),
     "code": (

@@ -84,6 +84,9 @@ def _reading(settings: dict[str, str], layout: Layout) -> list[str]:
             lines += [f"  {yaml_text(new)}: {yaml_text(old)}" for new, old in names.items()]
         else:
             lines.append(f"  {table}: {yaml_mapping(names)}")
+    if layout.derive:
+        lines.append(_line("derive:", "an end before its start is on the next day"))
+        lines += [f"  {name}: {yaml_text(sql)}" for name, sql in layout.derive.items()]
     if layout.unused:
         lines.append(comment(f"Not matched to a table, and not read: {', '.join(layout.unused)}"))
     return lines
