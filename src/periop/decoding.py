@@ -10,7 +10,7 @@ def encoding_of(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # UTF-16 fits almost any bytes, so it is offered only where a text begins as it would.
-    wide = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in sample[:8] else []
+    wide = ["utf_16", "utf_16_le" if sample[0] else "utf_16_be"] if b"\0" in sample[:8] else []
     matches = from_bytes(
         sample[: len(sample) // 2 * 2] if wide else sample,
         cp_isolation=["utf_8", *wide, "cp1252"],

@@ -280,7 +280,7 @@ class _Reader:
             case
             for case in cases
             if not (at and all(case["span"]))
-            or case["span"][0] - _AROUND_A_CASE <= at <= case["span"][1] + _AROUND_A_CASE
+            or max(case["span"][0] - at, at - case["span"][1]) <= _AROUND_A_CASE
         ]
 
     def _observation(self, observation: Resource) -> None:
