@@ -23,13 +23,13 @@ def hidden_cells(counts: np.ndarray) -> np.ndarray:
     hidden = (counts > 0) & (counts < SMALLEST_SHOWN_COUNT)
     while True:
         before = hidden.sum()
-        for cells, marks in (
-            *zip(counts, hidden, strict=True),
-            *zip(counts.T, hidden.T, strict=True),
-        ):
-            partners = np.flatnonzero(~marks & (cells > 0))
-            if marks.sum() == 1 and len(partners):
-                marks[partners[np.argmin(cells[partners])]] = True
+        for table, covered in ((counts.T, hidden.T), (counts, hidden)):
+            for cells, marks in zip(table, covered, strict=True):
+                partners = np.flatnonzero(~marks & (cells > 0))
+                if marks.sum() == 1 and len(partners):
+                    # A partner that crosses a hidden cell's line needs none of its own.
+                    alone = ~covered.any(axis=0)[partners]
+                    marks[partners[np.lexsort((cells[partners], alone))[0]]] = True
         if hidden.sum() == before:
             return hidden
 

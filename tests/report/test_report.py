@@ -111,7 +111,7 @@ def test_too_few_events_comes_before_any_result(evidence):
 def test_risks_that_are_too_high_are_said_to_be(evidence):
     inflated = evidence.predictions.with_columns(pl.col("risk").sqrt())
     changed = replace(evidence, predictions=inflated, kind="validation")
-    assert "icu: too high (observed / expected 0." in repr(summary.blocks(changed, assess(changed)))
+    assert "Too high (observed / expected 0." in repr(summary.blocks(changed, assess(changed)))
 
 
 @pytest.mark.parametrize("events", [0, 1])
@@ -139,7 +139,7 @@ def test_a_waterfall_ends_at_the_risk_that_was_predicted(evidence):
     rows = evidence.predictions.filter(
         case_id=explanation.case_ids[3], outcome="icu", model="logistic", repeat=0
     )
-    bars = waterfalls.waterfall(explanation, 3, "").bars
+    bars = waterfalls.waterfall(explanation, 3, "", False).bars
     assert bars[0].text == wording.percent(expit(explanation.base[3]))
     assert bars[-1].text == wording.percent(rows["risk"][0])
 

@@ -7,14 +7,22 @@ import numpy as np
 import polars as pl
 
 from periop.analysis.result import Analysis
-from periop.disclosure import MISSING, hidden_cells, is_measurement, pooled
+from periop.disclosure import MISSING, hidden_cells, is_measurement, is_small, pooled
 from periop.evaluation import significance
 from periop.evaluation.records import Record, tidy
 from periop.exhibits import SMALLEST_SHOWN_COUNT
+from periop.features.base import YES_NO, Feature
 
 GROUPS = ("all", "without", "with")
 _ALWAYS = {"age": "Age (years)", "sex": "Sex", "asa": "ASA physical status"}
-_MOST_FEATURES, _MOST_LEVELS = 25, 12
+# Of many derived features, those that a clinical reader looks for first.
+_CUSTOMARY = (
+    "charlson", "creatinine_last", "bun_last", "hemoglobin_last", "platelets_last", "wbc_last",
+    "albumin_last", "sodium_last", "potassium_last", "glucose_last", "lactate_last", "map_mean",
+    "map_minutes_below_65", "heart_rate_mean", "spo2_mean", "temperature_mean", "blood_loss_total",
+    "crystalloid_total",
+)  # fmt: skip
+_MOST_FEATURES, _MOST_LEVELS = 20, 12
 
 
 @dataclass(frozen=True)
@@ -26,8 +34,11 @@ class Variable:
     levels: list[str] | np.ndarray
 
     @classmethod
-    def of(cls, label: str, values: pl.Series, patients: pl.Series) -> "Variable":
-        if is_measurement(values):
+    def of(
+        cls, label: str, values: pl.Series, patients: pl.Series, measured: bool = False
+    ) -> "Variable":
+        """`measured` keeps numbers as numbers, however few distinct ones there are."""
+        if is_measurement(values) or (measured and values.dtype.is_numeric()):
             numbers = values.drop_nulls().unique().sort().to_numpy().astype(float)
             return cls(
                 label, (values.rank("dense") - 1).fill_null(len(numbers)).to_numpy(), numbers
@@ -38,7 +49,11 @@ class Variable:
 
 
 def labeled_with_unit(label: str, unit: str | None) -> str:
-    return f"{label} ({unit})" if unit else label
+    return f"{label} ({unit})" if unit and unit != YES_NO else label
+
+
+def as_described(feature: Feature, values: pl.Series) -> pl.Series:
+    return values.cast(pl.Boolean) if feature.unit == YES_NO else values
 
 
 def variables(analysis: Analysis) -> list[Variable]:
@@ -47,18 +62,29 @@ def variables(analysis: Analysis) -> list[Variable]:
     predictors = [f for f in analysis.features if f.source == "cases" and f.name not in _ALWAYS]
     derived = [f for f in analysis.features if f.source != "cases" and f.name not in _ALWAYS]
     if len(derived) > _MOST_FEATURES:
-        derived = [
-            f for f in derived if f.name.endswith("_last") or f.name == "charlson"
-        ] or derived
-        derived = sorted(derived, key=lambda f: inputs[f.name].null_count())[:_MOST_FEATURES]
-    columns = [(label, rows[name]) for name, label in _ALWAYS.items() if name in rows.columns]
-    columns += [(labeled_with_unit(f.label, f.unit), inputs[f.name]) for f in predictors + derived]
+        derived = _chosen(derived, inputs)
+    columns = [(Feature(name, label), rows) for name, label in _ALWAYS.items() if name in rows]
+    columns += [(feature, inputs) for feature in predictors + derived]
     patients = rows["patient_id"].rank("dense")
     return [
-        Variable.of(label, values, patients)
-        for label, values in columns
-        if values.null_count() < len(values) and not values.dtype.is_temporal()
+        Variable.of(labeled_with_unit(f.label, f.unit), values, patients, measured=bool(f.unit))
+        for f, frame in columns
+        if (values := as_described(f, frame[f.name])).count() and not values.dtype.is_temporal()
     ]
+
+
+def _chosen(derived: list[Feature], inputs: pl.DataFrame) -> list[Feature]:
+    """The customary ones, then the most complete of the latest lab results, or else of any."""
+    by_name = {feature.name: feature for feature in derived}
+    customary = [by_name.pop(name) for name in _CUSTOMARY if name in by_name]
+    # Only a test's own latest value has a first beside it; the time since it has none.
+    latest = [
+        f
+        for name, f in by_name.items()
+        if f.source == "labs" and f"{name.removesuffix('_last')}_first" in by_name
+    ]
+    rest = latest if customary or latest else derived
+    return (customary + sorted(rest, key=lambda f: inputs[f.name].null_count()))[:_MOST_FEATURES]
 
 
 def describe(described: list[Variable], group: pl.Series) -> pl.DataFrame:
@@ -67,6 +93,10 @@ def describe(described: list[Variable], group: pl.Series) -> pl.DataFrame:
     A count is null where hidden. The tests and the standardized difference skip missing values.
     """
     side = group.cast(pl.Int64).fill_null(2).to_numpy()
+    if is_small(np.bincount(side, minlength=2)[:2].min()):
+        # The larger group's counts and shares would give the smaller one's away.
+        whole = describe(described, group.cast(pl.Int64) * 0)
+        return whole.select(pl.exclude("^(with|without)_.*$"))
     records: list[Record] = []
     for variable in described:
         cells = 3 * (len(variable.levels) + 1)

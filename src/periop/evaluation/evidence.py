@@ -41,6 +41,7 @@ class Evidence:
     thresholds: outcome, model, rule, threshold; those of the models fitted on all development rows.
     splits: repeat, fold, name, training_rows, test_rows, dropped_rows.
     unlabeled: outcome, model, case_id, patient_id, risk, score; held-out rows with no label.
+    trained: by outcome, the positions of the rows whose label the saved model learned from.
     importance: outcome, model, method (permutation, refit, gain), metric, feature, value, sd.
     added_value: as `predictions`, for models named `<comparator> + predictors`.
     further: as `predictions`, for each further validation, under a title in plain words.
@@ -58,6 +59,8 @@ class Evidence:
     methods: dict[str, str]  # a sentence or two on what ran, for "validation" and for each model
     provenance: dict[str, Any]  # versions, data hashes, seed, study text
     synthetic: bool
+    trained: dict[str, np.ndarray] = field(default_factory=dict)
+    earlier_aurocs: dict[str, float | None] = field(default_factory=dict)  # the frozen model's
     importance: pl.DataFrame | None = None
     added_value: pl.DataFrame | None = None
     further: dict[str, pl.DataFrame] = field(default_factory=dict)

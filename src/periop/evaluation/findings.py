@@ -59,6 +59,8 @@ class OutcomeFindings:
     folds: pl.DataFrame  # as `subgroups`
     further: pl.DataFrame  # validation, model, cases, events, metric, estimate
     table_one: pl.DataFrame
+    trained: Counts | None  # where one part trained and another tested
+    parts: pl.DataFrame  # as `table_one`, "with" meaning tested and "without" trained on
     unknown_reasons: dict[str, int]
     unlabeled: pl.DataFrame  # as `table_one`, "with" meaning unlabeled
     unknown_as_negative: pl.DataFrame  # model, metric, estimate
@@ -161,9 +163,14 @@ def _assess_outcome(
     label = labels["label"]
     unknown = labels.filter(label.is_null())["unknown_reason"].fill_null("no label").value_counts()
     many_unknown = label.null_count() >= SMALLEST_SHOWN_COUNT
+    cases = evidence.analysis.rows.select("patient_id", label=label)
+    trained, is_tested = None, pl.repeat(None, len(label), dtype=pl.Boolean, eager=True)
+    if outcome in evidence.trained and not held_out.cross_validated:
+        trained = Counts.of(cases[evidence.trained[outcome]])
+        is_tested.scatter(evidence.trained[outcome], False).scatter(each[saved].frame["row"], True)
     found = OutcomeFindings(
         name=outcome,
-        labeled=Counts.of(evidence.analysis.rows.select("patient_id", label=label).drop_nulls()),
+        labeled=Counts.of(cases.drop_nulls()),
         held_out={model: Counts.of(performance.frame) for model, performance in each.items()},
         metrics=tidy(metrics),
         curves=curves(each),
@@ -174,16 +181,20 @@ def _assess_outcome(
         folds=tidy(_folds(evidence, each[saved])),
         further=tidy(_further(evidence, outcome)),
         table_one=describe(described, label),
+        trained=trained,
+        parts=describe(described if trained else [], is_tested),
         unknown_reasons=dict(sorted(unknown.rows(), key=lambda row: (-row[1], row[0]))),
         unlabeled=describe(described if many_unknown else [], label.is_null()),
         unknown_as_negative=tidy(_unknown_as_negative(held_out, outcome, each)),
         stability=variation.Stability.of(held_out.frame(outcome, saved)),
-        size=_size(held_out, outcome, each[saved]),
+        size=_size(held_out, outcome, each[saved], trained),
     )
     return found, each
 
 
-def _size(held_out: _HeldOut, outcome: str, tested: Performance) -> adequacy.Adequacy | None:
+def _size(
+    held_out: _HeldOut, outcome: str, tested: Performance, trained: Counts | None
+) -> adequacy.Adequacy | None:
     evidence = held_out.evidence
     label = evidence.analysis.labels[outcome]["label"]
     events, prevalence = int(label.sum()), label.sum() / max(label.count(), 1)
@@ -191,7 +202,7 @@ def _size(held_out: _HeldOut, outcome: str, tested: Performance) -> adequacy.Ade
         return adequacy.for_validation(events, prevalence, np.nan_to_num(tested.ranking.auroc))
     explained = evidence.explanations.get(outcome)
     learned = len(set(explained.features) - set(evidence.analysis.features)) if explained else 0
-    training = events if held_out.cross_validated else events - tested.ranking.events
+    training = trained.events if trained else events
     return adequacy.for_development(training, prevalence, held_out.parameters + learned)
 
 

@@ -24,7 +24,7 @@ _SCALES: dict[str, Scale] = {
 }  # fmt: skip
 # Folds train on each other's test rows, so their errors agree in a way that resampling the
 # predictions cannot see. These sizes were set by simulation (benchmarks/interval_coverage.py).
-_FOLD_DEPENDENCE = {"auroc": 4, "auprc": 3, "calibration_slope": 8, "alerts": 3}
+FOLD_DEPENDENCE = {"auroc": 4, "auprc": 3, "calibration_slope": 8, "alerts": 3}
 
 
 def with_patient_numbers(frame: pl.DataFrame) -> pl.DataFrame:
@@ -125,7 +125,7 @@ class Performance:
         """How many times the bootstrap's variance the estimate's own variance is."""
         if not self.cross_validated:
             return 1.0
-        return 1 + _FOLD_DEPENDENCE.get(metric, 0) / max(self.rarer_patients, 16) ** 0.5
+        return 1 + FOLD_DEPENDENCE.get(metric, 0) / max(self.rarer_patients, 16) ** 0.5
 
     def widened(self, error: float, metric: str) -> float:
         variance = error**2 * self.inflation(metric) + self.split_variance.get(metric, 0)

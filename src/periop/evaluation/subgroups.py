@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from periop.disclosure import MISSING, hidden_cells, is_measurement, is_small, pooled
-from periop.evaluation.intervals import undefined
+from periop.evaluation.intervals import Estimate
 from periop.evaluation.performance import Performance
 from periop.evaluation.records import Record, estimated
 from periop.exhibits import SMALLEST_SHOWN_COUNT
@@ -39,7 +39,7 @@ def within(performance: Performance, group: pl.Series, seed: int) -> list[Record
     for part, cells, hidden in zip(parts, counts, hidden_cells(counts), strict=True):
         if is_small(cells[1:].min()):
             reason = f"fewer than {SMALLEST_SHOWN_COUNT} cases with, or without, the event"
-            estimates = dict.fromkeys(REPORTED, undefined(reason))
+            estimates = dict.fromkeys(REPORTED, Estimate(np.nan, note=f"hidden: {reason}"))
         else:
             inside = Performance.of(part, seed, performance.cross_validated)
             estimates = {metric: inside.estimate(metric) for metric in REPORTED}

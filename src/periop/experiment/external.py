@@ -125,6 +125,9 @@ def validate_model(
             for outcome in study.outcomes
         },
         exhibits=[case_mix.exhibit(model, inputs, design.labels)],
+        earlier_aurocs={
+            each: manifest.outcomes[each].performance.get("auroc") for each in study.outcomes
+        },
         replays=_replays(model, design, part),
         warnings=case_mix.warnings(model, study, analysis, inputs) + left_out,
         **about,

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from periop.analysis.result import Analysis
+from periop.disclosure import is_small
 from periop.errors import InputError
 from periop.evaluation.performance import with_patient_numbers
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.extract.columns import resolve_column
 from periop.extract.records import TIME
 from periop.extract.sql import evaluate
@@ -129,7 +129,7 @@ def _by_site(column: str, rows: pl.DataFrame, patients: np.ndarray) -> tuple[lis
     for fold, level in enumerate(levels):
         test = sites.eq_missing(level).to_numpy()
         shown = f"{level:g}" if isinstance(level, float) else str(level)
-        name = shown if test.sum() >= SMALLEST_SHOWN_COUNT else f"Small group {fold + 1}"
+        name = f"Small group {fold + 1}" if is_small(len(np.unique(patients[test]))) else shown
         splits.append(
             _holding_out(name, test, ~test & sites.is_not_null().to_numpy(), patients, fold)
         )

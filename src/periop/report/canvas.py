@@ -29,7 +29,7 @@ DPI = 300
 INK, GRAY = "#1c2530", "#7a838d"
 # Okabe and Ito's colors, which color-blind readers can tell apart; dashes do so in gray print.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
+_DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1)))
 _STYLE: dict[Any, Any] = {
     "font.family": "sans-serif", "font.sans-serif": ["DejaVu Sans", "Arial", "Helvetica"],
     "font.size": 7, "axes.labelsize": 7.5, "text.parse_math": False, "text.usetex": False,

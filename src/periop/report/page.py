@@ -15,6 +15,11 @@ from periop.report.blocks import NOT_A_DEVICE, SYNTHETIC, Block, Figure, Page, T
 from periop.report.canvas import save_figures
 from periop.report.wording import printable
 
+_TEMPLATES = Environment(
+    loader=PackageLoader("periop.report"), autoescape=True, undefined=StrictUndefined,
+    trim_blocks=True, lstrip_blocks=True,
+)  # fmt: skip
+
 
 def write_page(page: Page, path: Path) -> None:
     """Write the HTML file, and figures/ and tables/ in its folder."""
@@ -28,17 +33,13 @@ def write_page(page: Page, path: Path) -> None:
     drawings = save_figures([(figure, stems[id(figure)]) for figure in figures], page.synthetic)
     images = dict(zip(map(id, figures), drawings, strict=True))
 
-    templates = Environment(
-        loader=PackageLoader("periop.report"), autoescape=True, undefined=StrictUndefined,
-        trim_blocks=True, lstrip_blocks=True,
-    )  # fmt: skip
-    templates.filters |= {
-        "runs": _runs,
-        "stem": lambda block: stems[id(block)].name,
-        "image": lambda block: base64.b64encode(images[id(block)]).decode(),
-    }
-    html = templates.get_template("page.html").render(
-        page=page, notice=NOT_A_DEVICE, synthetic=SYNTHETIC
+    html = _TEMPLATES.get_template("page.html").render(
+        page=page,
+        notice=NOT_A_DEVICE,
+        synthetic=SYNTHETIC,
+        runs=_runs,
+        stem=lambda block: stems[id(block)].name,
+        image=lambda block: base64.b64encode(images[id(block)]).decode(),
     )
     path.write_text(printable(html), encoding="utf-8")
 

@@ -10,6 +10,7 @@ from periop.report.blocks import Table
 
 Column = tuple[str, Callable[[dict[str, Any]], str]]  # a header, and the cell for a record
 _MOST_ROWS, _FOLDED_ROWS = 300, 15
+TOP_ROWS = 25  # of a ranked list, whose tail would fill pages in print
 
 
 def text(header: str, field: str) -> Column:
@@ -61,20 +62,42 @@ def estimates_table(
 
 
 def frame_table(
-    name: str, title: str, caption: str, data: pl.DataFrame, folded: bool = False
+    name: str,
+    title: str,
+    caption: str,
+    data: pl.DataFrame,
+    folded: bool = False,
+    most_rows: int = _MOST_ROWS,
 ) -> Table:
     """Any frame, as it is; a long one is folded, and a very long one is whole only in its CSV."""
-    if len(data) > _MOST_ROWS:
-        caption += f" The first {_MOST_ROWS} of {len(data):,} rows; the CSV file has all."
-    rows = [[_cell(value) for value in row] for row in data.head(_MOST_ROWS).iter_rows()]
+    if len(data) > most_rows:
+        caption += f" The first {most_rows} of {len(data):,} rows; the CSV file has all."
+    columns = {column.name: _cells(column) for column in data.head(most_rows)}
+    for estimate, *ends in zip(data.columns, data.columns[1:], data.columns[2:], strict=False):
+        if ends == ["low", "high"] and data[estimate].dtype.is_float():
+            cells = zip(columns[estimate], columns.pop("low"), columns.pop("high"), strict=True)
+            columns[estimate] = [
+                value if wording.DASH in (value, low) else f"{value}\n({low} to {high})"
+                for value, low, high in cells
+            ]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
     leading_text = next((i for i, kind in enumerate(data.dtypes) if kind.is_numeric()), data.width)
     folded = folded or len(data) > _FOLDED_ROWS
-    return Table(name, title, caption, data.columns, rows, leading_text, data, folded)
+    return Table(name, title, caption, list(columns), rows, leading_text, data, folded)
 
 
-def _cell(value: Any) -> str:
-    if value is None or value != value:
-        return wording.DASH
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return wording.significant(value, 4) if isinstance(value, float) else str(value)
+def _cells(column: pl.Series) -> list[str]:
+    """Numbers that were rounded already keep their decimals; others get three digits."""
+    write: Callable[[Any], str] = str
+    if column.dtype == pl.Boolean:
+        write = {True: "yes", False: "no"}.__getitem__
+    elif column.dtype.is_float():
+        column = column.fill_nan(None)
+        decimals = next((d for d in range(4) if (column.round(d) == column).all()), None)
+
+        def write(value: Any) -> str:
+            if decimals is None:
+                return wording.significant(value, zeros=True)
+            return f"{value:z,.{decimals}f}".replace("-", "−")
+
+    return [wording.DASH if value is None else write(value) for value in column]

@@ -1,10 +1,9 @@
 """Numbers and names as a reader sees them."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from periop.disclosure import is_small
 from periop.exhibits import SMALLEST_SHOWN_COUNT
@@ -67,22 +66,30 @@ def share(part: int, whole: int) -> str:
 def percent(fraction: float) -> str:
     if 0 < fraction < 0.0001:
         return "<0.01%"
+    if 0.9995 <= fraction < 1:
+        return ">99.9%"
     return f"{fraction:.{2 if 0 < fraction < 0.01 else 1}%}"
 
 
 def fixed(value: float | None, metric: str = "", signed: bool = False) -> str:
     if value is None:
         return DASH
-    return format(value, ("+z" if signed else "z") + _FORMATS.get(metric, ".3f")).replace("-", "−")
+    style = _FORMATS.get(metric, ".3f")
+    if style.endswith("%") and not signed:
+        return percent(value)
+    # A difference keeps its sign where it rounds to 0: that says whether an interval holds 0.
+    return format(value, ("+" if signed and value else "z") + style).replace("-", "−")
 
 
-def significant(value: float, digits: int = 3) -> str:
-    """To a few significant digits, without an exponent where one can be avoided."""
-    if abs(value) >= 10**digits:
-        return f"{value:,.0f}"
-    if 0 < abs(value) < 1e-6:
-        return f"{value:.{digits}g}"
-    return np.format_float_positional(value, digits, fractional=False, trim="-")
+def significant(value: float, zeros: bool = False) -> str:
+    """To three significant digits, without an exponent where one can be avoided."""
+    if not 1e-6 <= abs(value) < 1e12:
+        text = f"{value:z.3g}"
+    else:
+        decimals = max(2 - math.floor(math.log10(abs(float(f"{value:.3g}")))), 0)
+        text = f"{value:,.{decimals}f}"
+        text = text if zeros or not decimals else text.rstrip("0").rstrip(".")
+    return text.replace("-", "−")
 
 
 def p_value(value: float | None) -> str:
@@ -94,7 +101,8 @@ def p_value(value: float | None) -> str:
 def bounds(record: Mapping[str, Any], signed: bool = False) -> str:
     if record["low"] is None:
         return "no interval"
-    return " to ".join(fixed(record[end], record["metric"], signed) for end in ("low", "high"))
+    ends = (fixed(record[end], record["metric"], signed) for end in ("low", "high"))
+    return " to ".join(end.removesuffix("%") for end in ends)
 
 
 def estimate(record: Mapping[str, Any] | None, gap: str = "\n", signed: bool = False) -> str:
@@ -102,7 +110,7 @@ def estimate(record: Mapping[str, Any] | None, gap: str = "\n", signed: bool = F
     if record is None:
         return DASH
     if record["value"] is None:
-        return "undefined"
+        return HIDDEN if (record.get("note") or "").startswith(HIDDEN) else "undefined"
     return f"{fixed(record['value'], record['metric'], signed)}{gap}({bounds(record, signed)})"
 
 

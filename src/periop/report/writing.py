@@ -24,6 +24,7 @@ from periop.report.word import write_word
 def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
     """Write report.html, report.docx, metrics.csv, figures/, tables/ and the waterfalls."""
     outcomes = findings.outcomes.values()
+    validated, added = evidence.kind == "validation", exhibits.blocks(evidence.exhibits)
     page = Page(
         summary.title(evidence),
         summary.subtitle(evidence),
@@ -40,6 +41,7 @@ def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
                     for t in cohort.table_one(found, folded=i > 0)
                 ],
             ),
+            Section("Case mix", added if validated else []),
             *(
                 Section(f"Results: {found.name}", results.blocks(evidence, found))
                 for found in outcomes
@@ -50,7 +52,7 @@ def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
             ),
             Section("Outcomes together", outcomes_together.blocks(findings)),
             Section("Explanations", explanations.blocks(evidence)),
-            Section("Further results", exhibits.blocks(evidence.exhibits)),
+            Section("Further results", [] if validated else added),
             Section("Methods", methods.blocks(evidence, findings), in_word=True),
             Section("TRIPOD+AI checklist", checklist.blocks(evidence)),
             Section("Provenance", provenance.blocks(evidence)),

@@ -13,12 +13,12 @@ _ITEMS = (
     ("3c", "Known health inequalities", "", OPEN),
     ("4", "Aims", "", OPEN),
     ("5a", "Data sources", "", f"{OPEN}; hashes in Provenance"),
-    ("5b", "Dates", "", OPEN),
+    ("5b", "Dates", "", f"{OPEN}; any months are in Methods, Participants"),
     ("6a", "Centers", "", OPEN),
     ("6b", "Eligibility", "", "Cohort; Methods, Participants"),
     ("6c", "Treatments", "", OPEN),
     ("7", "Cleaning and quality checks", "", "Data quality"),
-    ("8a", "Outcome and horizon", "", "Methods, Outcomes"),
+    ("8a", "Outcome and horizon", "", "Methods, Outcome"),
     ("8b", "Who judged the outcome", "", OPEN),
     ("8c", "Blinding", "", OPEN),
     ("9a", "Choice of predictors", "development", OPEN),
@@ -27,16 +27,16 @@ _ITEMS = (
     ("10", "Sample size", "", "Methods, Sample size"),
     ("11", "Missing data", "", "Table 1; Methods, Missing data"),
     ("12a", "Data splits", "development", "Methods, Validation"),
-    ("12b", "Predictor transforms", "development", "Methods, Models"),
-    ("12c", "Model, tuning, internal validation", "development", "Methods, Models and Validation"),
+    ("12b", "Predictor transforms", "development", "Methods, Model"),
+    ("12c", "Model, tuning, internal validation", "development", "Methods, Model and Validation"),
     ("12d", "Handling of differences between centers", "", "centers"),
     ("12e", "Performance measures", "", "Methods, Statistical analysis"),
-    ("12f", "Updating", "validation", "Methods, Models"),
-    ("12g", "How predictions were computed", "validation", "Methods, Models"),
-    ("13", "Class imbalance, and recalibration after it", "", "Methods, Models"),
+    ("12f", "Updating", "validation", "Methods, Model, if the model was recalibrated"),
+    ("12g", "How predictions were computed", "validation", "Methods, Model"),
+    ("13", "Class imbalance, and recalibration after it", "", "Methods, Model"),
     ("14", "Fairness", "", "subgroups"),
     ("15", "Output and thresholds", "development", "Methods, Thresholds; Results, Alerts"),
-    ("16", "How development and evaluation data differ", "", "Methods, Validation"),
+    ("16", "How development and evaluation data differ", "", "parts"),
     ("17", "Ethics", "", OPEN),
     ("18a", "Funding", "", OPEN),
     ("18b", "Conflicts of interest", "", OPEN),
@@ -47,7 +47,7 @@ _ITEMS = (
     ("19", "Patient and public involvement", "", OPEN),
     ("20a", "Patient flow", "", "Cohort"),
     ("20b", "Characteristics", "", "Table 1"),
-    ("20c", "Comparison with development data", "validation", "Further results"),
+    ("20c", "Comparison with development data", "validation", "Case mix"),
     ("21", "Patients and events in each analysis", "", "Cohort; Results"),
     ("22", "The full model", "development", "The model folder; any equation in Further results"),
     ("23a", "Performance with intervals and subgroups", "", "Results"),
@@ -67,6 +67,9 @@ def blocks(evidence: Evidence) -> list[Block]:
     if evidence.kind == "development" and study.validation.leave_out:
         by_center = "Results, Stability"
     depends = {"centers": by_center, "subgroups": "Results, Subgroups" if study.subgroups else OPEN}
+    depends["parts"] = "Methods, Validation; " + (
+        "Table 1" if evidence.kind == "development" else "Case mix"
+    )
     rows = [
         [
             item,

@@ -3,12 +3,13 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 from matplotlib.figure import Figure as Canvas
 
-from periop.disclosure import is_small
+from periop.disclosure import hidden_cells, is_small
 from periop.evaluation.evidence import Evidence
-from periop.evaluation.findings import HEADLINE, Findings, OutcomeFindings
+from periop.evaluation.findings import HEADLINE, Counts, Findings, OutcomeFindings
 from periop.report import wording
 from periop.report.blocks import Block, Figure, Heading, Paragraph, Table
 from periop.report.canvas import INK, TOP, WIDTH, wrapped
@@ -16,7 +17,7 @@ from periop.report.tables import estimates_table, text
 from periop.report.wording import count, counted, share
 
 _HIDING = "Counts from 1 to 4 are hidden, with any that would give them away."
-_MOST_NAMES = 100
+_MOST_NAMES, _MOST_UNFOLDED = 100, 100
 
 
 def flow(evidence: Evidence, findings: Findings) -> list[Block]:
@@ -64,16 +65,27 @@ def flow(evidence: Evidence, findings: Findings) -> list[Block]:
     return blocks + _unlabeled(outcomes)
 
 
+def _total(evidence: Evidence, number: int, noun: str) -> str:
+    """Of the extract's cases: rounded where it would give away a hidden count of exclusions."""
+    if any(is_small(step.excluded) for step in evidence.analysis.flow):
+        return f"about {round(number, -1):,} {noun}s"
+    return counted(number, noun)
+
+
+def _sizes(name: str, counts: Counts) -> str:
+    return wrapped(
+        f"{name}: {counted(counts.cases, 'case')}, {counted(counts.events, 'event')}", 54
+    )
+
+
 def _flow_boxes(evidence: Evidence, outcomes: list[OutcomeFindings]) -> list[tuple[str, str]]:
     """Each box, with the exclusions that lead from it to the next."""
-    rows = evidence.analysis.rows
     steps = [step for step in evidence.analysis.flow if step.excluded]
     boxes = []
     if steps:
-        total = steps[0].excluded + steps[0].remaining
-        # An exact total would give a hidden count away.
-        rounded = any(is_small(step.excluded) for step in steps)
-        start = f"About {round(total, -1):,} cases" if rounded else counted(total, "case")
+        start = wording.capitalized(
+            _total(evidence, steps[0].excluded + steps[0].remaining, "case")
+        )
         reasons = [wrapped(f"{count(step.excluded)}: {step.label}", 38, 3) for step in steps]
         boxes.append((f"{start} in the extract", "\n".join(["Excluded", *reasons])))
     unknown = [
@@ -81,20 +93,26 @@ def _flow_boxes(evidence: Evidence, outcomes: list[OutcomeFindings]) -> list[tup
         for found in outcomes
         if (cases := sum(found.unknown_reasons.values()))
     ]
-    cohort = (
-        f"{counted(len(rows), 'case')} of "
-        f"{counted(rows['patient_id'].n_unique(), 'patient')} in the cohort"
-    )
+    cohort = f"{cohort_size(evidence)} in the cohort"
     boxes.append((cohort, "\n".join(["Outcome unknown", *unknown]) if unknown else ""))
-    analyzed = [
-        wrapped(
-            f"{found.name}: {counted(found.labeled.cases, 'case')}, "
-            f"{counted(found.labeled.events, 'event')}",
-            54,
-        )
-        for found in outcomes
-    ]
-    return [*boxes, ("\n".join(["Analyzed", *analyzed]), "")]
+    analyzed = "\n".join(["Analyzed", *(_sizes(found.name, found.labeled) for found in outcomes)])
+    trained = [_sizes(found.name, found.trained) for found in outcomes if found.trained]
+    if not trained:
+        return [*boxes, (analyzed, "")]
+    tested = [_sizes(found.name, found.held_out[evidence.models[0]]) for found in outcomes]
+    return [*boxes, (analyzed, ""), ("\n".join(["Trained on", *trained, "Tested on", *tested]), "")]
+
+
+def has_patients(evidence: Evidence) -> bool:
+    """Without a column of patients, each case's identifier stands in for one."""
+    rows = evidence.analysis.rows
+    return not (rows["case_id"] == rows["patient_id"]).all()
+
+
+def cohort_size(evidence: Evidence) -> str:
+    rows = evidence.analysis.rows
+    patients = f" of {counted(rows['patient_id'].n_unique(), 'patient')}"
+    return counted(len(rows), "case") + patients * has_patients(evidence)
 
 
 def _draw_flow(canvas: Canvas, boxes: list[tuple[str, str]]) -> None:
@@ -129,9 +147,13 @@ def _draw_flow(canvas: Canvas, boxes: list[tuple[str, str]]) -> None:
 
 def _unlabeled(outcomes: list[OutcomeFindings]) -> list[Block]:
     rows = [
-        [found.name, why, count(n)]
+        [found.name, why, count(None if hidden else n)]
         for found in outcomes
-        for why, n in found.unknown_reasons.items()
+        for (why, n), [hidden] in zip(
+            found.unknown_reasons.items(),
+            hidden_cells(np.array([[*found.unknown_reasons.values()]]).T),
+            strict=True,
+        )
     ]
     if not rows:
         return []
@@ -140,7 +162,7 @@ def _unlabeled(outcomes: list[OutcomeFindings]) -> list[Block]:
         Table(
             "unknown_labels",
             "Why an outcome is unknown",
-            "",
+            _HIDING,
             ["Outcome", "Reason", "Cases"],
             rows,
             2,
@@ -177,12 +199,19 @@ def table_one(found: OutcomeFindings, folded: bool) -> list[Table]:
         "with": ("With the outcome", counts.events),
     }
     title = f"Table 1. Characteristics by {found.name}"
-    return _characteristics(f"{found.name}_table_1", title, found.table_one, groups, folded)
+    tables = _characteristics(f"{found.name}_table_1", title, found.table_one, groups, folded)
+    if not found.trained:
+        return tables
+    tested = next(iter(found.held_out.values()))
+    parts = {"without": ("Training", found.trained.cases), "with": ("Test", tested.cases)}
+    title = f"Training against test cases: {found.name}"
+    return tables + _characteristics(f"{found.name}_parts", title, found.parts, parts, True)
 
 
 def _characteristics(
     name: str, title: str, data: pl.DataFrame, groups: dict[str, tuple[str, int]], folded: bool
 ) -> list[Table]:
+    groups = {group: each for group, each in groups.items() if f"{group}_count" in data}
     rows = [
         [record["variable"], *(_median(record, group) for group in groups), *_tests(record)]
         if record["level"] is None
@@ -196,7 +225,8 @@ def _characteristics(
         "p: Mann-Whitney, chi-square or, for sparse 2 × 2 tables, Fisher's test, on known values "
         f"and taking cases as independent. Rare levels are pooled. {_HIDING}"
     )
-    return [Table(name, title, caption, header, rows, data=data, folded=folded)] if rows else []
+    folded = folded or len(rows) > _MOST_UNFOLDED
+    return [Table(name, title, caption, header, rows, data=data, folded=folded)] if groups else []
 
 
 def _median(record: dict[str, Any], group: str) -> str:
@@ -220,7 +250,10 @@ def _tests(record: dict[str, Any]) -> list[str]:
 
 def quality(evidence: Evidence) -> list[Block]:
     found = evidence.analysis.quality
-    read = [f"{counted(rows, 'row')} of {table}" for table, rows in found.rows_read.items()]
+    read = [
+        f"{_total(evidence, rows, 'row') if table == 'cases' else counted(rows, 'row')} of {table}"
+        for table, rows in found.rows_read.items()
+    ]
     actions = {"dropped": "row dropped", "missing": "value set to missing", "kept": "kept"}
     issues = [
         [table, column, issue, actions[action], count(rows)]

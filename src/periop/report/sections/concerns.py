@@ -7,7 +7,8 @@ from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import Findings, OutcomeFindings
 from periop.evaluation.records import first
 from periop.report.blocks import Paragraph
-from periop.report.wording import count, counted, fixed, percent
+from periop.report.sections.cohort import has_patients
+from periop.report.wording import capitalized, counted, fixed, percent
 
 _FEW_TESTED_EVENTS = 100
 _MANY_UNKNOWN = 0.1
@@ -27,16 +28,20 @@ def concerns(evidence: Evidence, findings: Findings) -> Worries:
         lead: str, check: Callable[[OutcomeFindings, str], str | None], why: str
     ) -> list[Paragraph]:
         said = {name: check(found, evidence.models[0]) for name, found in findings.outcomes.items()}
-        parts = [f"{name}: {text}" for name, text in said.items() if text]
-        return [Paragraph(f"For {'; for '.join(parts)}. {why}", lead)] if parts else []
+        parts = [
+            f"{text} ({name})" if len(said) > 1 else text for name, text in said.items() if text
+        ]
+        return [Paragraph(f"{capitalized('; '.join(parts))}. {why}", lead)] if parts else []
 
     developed = evidence.kind == "development"
+    sizes = [found.size for found in findings.outcomes.values() if found.size]
+    parameters = max((size.parameters or 0 for size in sizes), default=0)
     grave = each(
         "Too few events for the number of predictors."
         if developed
         else "Too few events for a precise validation.",
         _too_small,
-        "The model may fit noise: use fewer predictors or more cases."
+        f"With {parameters:,} parameters a model may fit noise: use fewer predictors or more cases."
         if developed
         else "Expect wide intervals.",
     )
@@ -48,13 +53,20 @@ def concerns(evidence: Evidence, findings: Findings) -> Worries:
         other += each(
             "Few events to test on.", _few_tested, "Trust the intervals, not the estimates."
         )
-    other += each(
-        "Risks are off.", _miscalibrated, "Recalibrate before quoting a risk to a patient."
-    )
+    mend = "Use the recalibrated model." if is_updated(evidence) else "Recalibrate before use."
+    other += each("Risks are off.", _miscalibrated, mend)
     other += each("Weaker in some groups.", _weak_groups, "Some such gaps arise by chance.")
     other += each(
         "Many cases have no label.", _unlabeled, "They are left out, and may differ from the rest."
     )
+    if developed and not has_patients(evidence):
+        other.append(
+            Paragraph(
+                "Each case counts as a new patient. If some are the same person, the results may "
+                "look better than they are: name the column as patient_id under `columns`.",
+                "No patient identifier.",
+            )
+        )
     other.append(
         Paragraph(
             "Models often do worse at another hospital or in a later year. Validate there first.",
@@ -69,12 +81,16 @@ def concerns(evidence: Evidence, findings: Findings) -> Worries:
     return Worries(grave, other)
 
 
+def is_updated(evidence: Evidence) -> bool:
+    """Whether the second model is the first, recalibrated."""
+    return evidence.kind == "validation" and len(evidence.models) > 1
+
+
 def _too_small(found: OutcomeFindings, model: str) -> str | None:
     size = found.size
     if size is None or size.enough:
         return None
-    basis = f" for {size.parameters:,} parameters" if size.parameters else ""
-    return f"{counted(size.events, 'event')}, where about {size.needed_events:,} are needed{basis}"
+    return f"{counted(size.events, 'event')} of about {size.needed_events:,} needed"
 
 
 def _too_good(found: OutcomeFindings, model: str) -> str | None:
@@ -84,7 +100,7 @@ def _too_good(found: OutcomeFindings, model: str) -> str | None:
 
 def _few_tested(found: OutcomeFindings, model: str) -> str | None:
     events = found.held_out[model].events
-    return count(events) if events < _FEW_TESTED_EVENTS else None
+    return counted(events, "event") if events < _FEW_TESTED_EVENTS else None
 
 
 def _miscalibrated(found: OutcomeFindings, model: str) -> str | None:
@@ -122,4 +138,4 @@ def _weak_groups(found: OutcomeFindings, model: str) -> str | None:
 def _unlabeled(found: OutcomeFindings, model: str) -> str | None:
     unknown = sum(found.unknown_reasons.values())
     part = unknown / (unknown + found.labeled.cases)
-    return percent(part) if part > _MANY_UNKNOWN and unknown >= 5 else None
+    return f"{percent(part)} of them" if part > _MANY_UNKNOWN and unknown >= 5 else None

@@ -8,16 +8,17 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from periop.disclosure import is_measurement, pooled
-from periop.evaluation.description import labeled_with_unit
+from periop.disclosure import POOLED, is_measurement, pooled
+from periop.evaluation.description import as_described, labeled_with_unit
 from periop.evaluation.evidence import Evidence, Explanation
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Heading, Paragraph
 from periop.report.canvas import COLORS, GRAY, TOP, WIDTH, panel, wrapped
 from periop.report.charts import GUIDE, Scale
-from periop.report.tables import frame_table
+from periop.report.tables import TOP_ROWS, frame_table
 
 _TOP_FEATURES, _DEPENDENCE_PANELS, _MOST_LEVELS, _MOST_DOTS = 12, 4, 5, 2000
+_MOST_COMPARED = 20
 _SHADES = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 4))
 _EFFECT = "Effect on the log odds"
 _METHODS = {
@@ -105,15 +106,17 @@ def _shap(evidence: Evidence, outcome: str, explanation: Explanation) -> list[Bl
         Figure(
             f"{outcome}_shap_beeswarm",
             f"Which way each input pushes: {outcome}",
-            "Each dot is a case; to the right raises its risk.",
-            partial(_draw_beeswarm, explanation=explanation, top=top),
+            "Each dot is a case; to the right raises its risk. The arrow beside a category names "
+            "the common level that raises it most.",
+            partial(_draw_beeswarm, explanation=explanation, top=top, patients=patients),
         ),
         Figure(
             f"{outcome}_shap_dependence",
             f"Effect against value: {outcome}",
             "Each dot is a case; above the dashed line raises its risk. Missing values and the "
-            "most "
-            "extreme 1% at each end are left out, and rare levels are pooled.",
+            "most extreme 1% at each end are left out, and rare levels are pooled."
+            + " Each fold's model draws a strand of its own."
+            * (len(evidence.splits) > 1),
             partial(
                 _draw_dependence,
                 explanation=explanation,
@@ -127,6 +130,7 @@ def _shap(evidence: Evidence, outcome: str, explanation: Explanation) -> list[Bl
             basis,
             table,
             folded=True,
+            most_rows=TOP_ROWS,
         ),
     ]
 
@@ -138,16 +142,38 @@ def _swarm(values: np.ndarray, width: float) -> np.ndarray:
     return np.random.default_rng(0).uniform(-0.38, 0.38, len(values)) * crowd[stretch] / crowd.max()
 
 
-def _draw_beeswarm(canvas: Canvas, explanation: Explanation, top: list[int]) -> None:
+def _row_label(explanation: Explanation, index: int, patients: pl.Series) -> str:
+    feature = explanation.features[index]
+    if _is_ordered(values := explanation.inputs[feature.name]):
+        return feature.label
+    levels = pooled(values, patients, _MOST_COMPARED)
+    means = (
+        pl.DataFrame({"level": levels, "effect": explanation.contributions[:, index]})
+        .filter(pl.col("level") != POOLED)
+        .group_by("level")
+        .mean()
+        .sort("effect", "level")
+    )
+    if len(means) < 2:
+        return feature.label
+    return f"{wrapped(feature.label, 24, 1)} → {wrapped(means['level'][-1], 22, 1)}"
+
+
+def _is_ordered(values: pl.Series) -> bool:
+    return values.dtype.is_numeric() or values.dtype == pl.Boolean
+
+
+def _draw_beeswarm(
+    canvas: Canvas, explanation: Explanation, top: list[int], patients: pl.Series
+) -> None:
     features = [explanation.features[index] for index in top]
     key = {"low value": _SHADES[0], "high value": _SHADES[-1], "category or missing": GRAY}
     legend = [
         (label, {"color": color, "marker": "o", "markersize": 4, "linestyle": "none"})
         for label, color in key.items()
     ]
-    axes = charts.labeled_rows(
-        canvas, [feature.label for feature in features], Scale(_EFFECT), legend
-    )
+    labels = [_row_label(explanation, index, patients) for index in top]
+    axes = charts.labeled_rows(canvas, labels, Scale(_EFFECT), legend)
     x = explanation.contributions[:_MOST_DOTS, top].T
     y = np.array([row + _swarm(effects, np.ptp(x) / 80 + 1e-12) for row, effects in enumerate(x)])
     shade = np.array(
@@ -163,9 +189,7 @@ def _draw_beeswarm(canvas: Canvas, explanation: Explanation, top: list[int]) -> 
 
 
 def _shades(values: pl.Series) -> np.ndarray:
-    if not (values.dtype.is_numeric() or values.dtype == pl.Boolean) or values.null_count() == len(
-        values
-    ):
+    if not _is_ordered(values) or not values.count():
         return np.full(len(values), -1)
     numbers = values.cast(pl.Float64).to_numpy()
     low, high = np.nanquantile(numbers, [0.05, 0.95])
@@ -187,7 +211,8 @@ def _draw_dependence(
             canvas, box, labeled_with_unit(feature.label, feature.unit), "" if column else _EFFECT
         )
         axes.locator_params(nbins=3)
-        values, effects = explanation.inputs[feature.name], explanation.contributions[:, index]
+        values = as_described(feature, explanation.inputs[feature.name])
+        effects = explanation.contributions[:, index]
         if is_measurement(values):
             x = values.cast(pl.Float64).to_numpy()
             tail = min(max(0.01, 5 / (len(values) - values.null_count())), 0.5)
@@ -198,7 +223,7 @@ def _draw_dependence(
             names = levels.drop_nulls().unique().sort().to_list()
             x = levels.rank("dense").cast(pl.Float64).to_numpy() - 1
             x += np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
-            _name_levels(axes, names)
+            _name_levels(axes, ["other" if name == POOLED else name for name in names])
         axes.axhline(0, **GUIDE)
         known = np.flatnonzero(np.isfinite(x))[:_MOST_DOTS]
         charts.cloud(axes, x[known], effects[known], COLORS[0], 0.45)
@@ -243,9 +268,9 @@ def _importance(evidence: Evidence, outcome: str) -> list[Block]:
             pl.col("label").alias("Input"),
             pl.col("feature").alias("Column"),
             pl.col("value").alias(axis),
-            SD="sd",
+            *[pl.col("sd").alias("SD")] * bool(part["sd"].count()),
         )
-        found.append(frame_table(name, title, caption, table, folded=True))
+        found.append(frame_table(name, title, caption, table, folded=True, most_rows=TOP_ROWS))
         # SHAP already ranks the saved model's inputs, and better than gain does.
         if method != "gain" or outcome not in evidence.explanations:
             top = part.head(_TOP_FEATURES).select(

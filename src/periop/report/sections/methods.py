@@ -7,12 +7,14 @@ import polars as pl
 
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import Findings
+from periop.evaluation.performance import FOLD_DEPENDENCE
 from periop.report import wording
 from periop.report.blocks import Block, Paragraph
+from periop.report.sections.cohort import cohort_size, has_patients
 from periop.report.tables import frame_table
-from periop.report.wording import counted, listed, sentence
+from periop.report.wording import listed, sentence
 
-_MOST_NAMED = 30
+_MOST_NAMED, _MOST_LISTED = 30, 80
 
 
 def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
@@ -20,23 +22,22 @@ def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
     defined = {comparator.name: comparator.definition() for comparator in study.comparators}
     parts = {
         "Participants": [_participants(evidence)],
-        "Outcomes": [f"{name}: {study.outcomes[name].definition()}" for name in findings.outcomes],
+        **{f"Outcome: {name}": [study.outcomes[name].definition()] for name in findings.outcomes},
         "Predictors": _predictors(evidence),
         "Missing data": [
             "A case with an unknown outcome was left out for that outcome alone, and never counted "
             "as negative. No case was left out for a missing predictor"
         ],
         "Sample size": _sample_size(evidence, findings),
-        "Models": [
-            f"{name}: {evidence.methods[name]}"
-            for name in evidence.models
-            if name in evidence.methods
-        ],
+        **{f"Model: {name}": [evidence.methods[name]] for name in evidence.models},
         "Comparators": _comparators(evidence, defined),
-        "Validation": [evidence.methods["validation"]] if "validation" in evidence.methods else [],
+        "Validation": [
+            evidence.methods["validation"],
+            *map("Further: {}".format, evidence.further),
+        ],
         "Thresholds": _thresholds(evidence),
         "Statistical analysis": _statistics(evidence, findings),
-        "Explanation": _explanation(evidence),
+        "Explanation": _explanation(evidence) + _importance(evidence),
     }
     inputs = pl.DataFrame(
         [(f.label, f.name, f.unit or "", f.source) for f in evidence.analysis.features],
@@ -50,7 +51,11 @@ def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
             if texts
         ),
         *(
-            [frame_table("inputs", "The model's inputs", "", inputs, folded=True)]
+            [
+                frame_table(
+                    "inputs", "The model's inputs", "", inputs, folded=True, most_rows=_MOST_LISTED
+                )
+            ]
             if len(inputs)
             else []
         ),
@@ -58,11 +63,11 @@ def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
 
 
 def _participants(evidence: Evidence) -> str:
-    rows = evidence.analysis.rows
-    text = (
-        f"The cohort had {counted(len(rows), 'case')} of "
-        f"{counted(rows['patient_id'].n_unique(), 'patient')}"
-    )
+    text = f"The cohort had {cohort_size(evidence)}"
+    if not has_patients(evidence):
+        text += ", each taken as a different patient"
+    if len(moments := evidence.analysis.rows["predicted_at"].drop_nulls().sort()):
+        text += f", dated {moments[0]:%B %Y} to {moments[-1]:%B %Y}"
     if evidence.synthetic:
         text += ", all synthetic"
     excluded = [
@@ -118,12 +123,14 @@ def _sample_size(evidence: Evidence, findings: Findings) -> list[str]:
         "Cox-Snell R² of 15% of its maximum; it is meant for regression, and is a floor for "
         "flexible models"
         if evidence.kind == "development"
-        else "The minimum for validation follows Riley et al. (Stat Med 2021;40:4230-51)"
+        else "The minimum for validation follows Riley et al. (Stat Med 2021;40:4230-51), for 95% "
+        "intervals 0.1 wide for the AUROC and 0.2 wide for the slope and observed / expected"
     )
+    learned_from = " to learn from" * (evidence.kind == "development")
     needs = [
         f"For {name}, about {size.needed_events:,} events were needed"
         f"{f' for {size.parameters:,} parameters' if size.parameters else ''}, and there were "
-        f"{wording.count(size.events)}"
+        f"{wording.count(size.events)}{learned_from}"
         for name, size in sizes.items()
     ]
     return ["All eligible cases were used", *([basis, *needs] if needs else [])]
@@ -139,7 +146,8 @@ def _comparators(evidence: Evidence, defined: dict[str, str]) -> list[str]:
     ]
     return [
         *texts,
-        "A comparator's discrimination was measured on its raw values, in the cases that had it",
+        "A comparator's discrimination was measured on its raw values, in the cases that had it; "
+        "unless published, its risks came from a one-variable logistic fit on other patients",
     ]
 
 
@@ -147,19 +155,26 @@ def _thresholds(evidence: Evidence) -> list[str]:
     rules = [
         wording.rule_name(rule) for rule in evidence.thresholds["rule"].unique(maintain_order=True)
     ]
-    return (
-        [
-            "The models give a probability. Alert thresholds were chosen on training rows, by "
-            f"{listed(rules)}"
-        ]
-        if rules
-        else []
-    )
+    sentences = ["The models give a probability"]
+    if rules:
+        sentences.append(f"Alert thresholds were chosen on training rows, by {listed(rules)}")
+    if evidence.replays and evidence.kind == "development":
+        sentences.append(
+            "Models also learned from part-days, the moments before a lab day's last result"
+        )
+    if evidence.replays:
+        sentences.append(
+            "Calls were counted by replaying held-out patients' results in time order; every other "
+            "result counts a lab day once, at its last result"
+        )
+    return sentences
 
 
 def _statistics(evidence: Evidence, findings: Findings) -> list[str]:
     outcomes = findings.outcomes.values()
     sentences = [
+        "Characteristics were compared by Mann-Whitney, chi-square or Fisher's tests, with "
+        "Bonferroni's correction, and by standardized differences",
         "Discrimination was measured by the areas under the ROC curve (AUROC) and the "
         "precision-recall curve (AUPRC, as average precision), and overall error by the Brier "
         "score and log loss",
@@ -170,6 +185,13 @@ def _statistics(evidence: Evidence, findings: Findings) -> list[str]:
         "logit or log scale where the measure is bounded, with Student's t for the number of "
         "patients with the event; proportions had Wilson intervals, widened for repeated patients",
     ]
+    if len(evidence.splits) > 1:
+        factors = listed([f"{c} ({wording.metric_name(m)})" for m, c in FOLD_DEPENDENCE.items()])
+        sentences.append(
+            "Held-out predictions were pooled over folds. Since folds share training rows, "
+            "variances were multiplied by 1 + c / √events (counting at least 16), with c set by "
+            f"simulation at {factors}"
+        )
     if any(found.stability for found in outcomes):
         sentences.append(
             "Estimates are from the first repeat of cross-validation, and the variance between "
@@ -178,9 +200,15 @@ def _statistics(evidence: Evidence, findings: Findings) -> list[str]:
     if any(len(found.differences) for found in outcomes):
         sentences.append(
             "Models were compared on the same cases by paired bootstrap differences, with "
-            "DeLong's, "
-            "McNemar's and Fisher's tests beside them, unadjusted for multiplicity"
+            "DeLong's, McNemar's and Fisher's tests beside them, unadjusted for multiplicity"
         )
+    if any(len(found.added_value) for found in outcomes):
+        sentences.append(
+            "What the predictors add to a comparator was measured by joining it with the "
+            f"{evidence.models[0]} model on the logit scale, with weights from training rows"
+        )
+    if any(len(found.unknown_as_negative) for found in outcomes):
+        sentences.append("A sensitivity analysis took every unlabeled case as negative")
     if evidence.study.subgroups:
         sentences.append(f"Subgroups were defined by {listed(list(evidence.study.subgroups))}")
     return [
@@ -197,4 +225,18 @@ def _explanation(evidence: Evidence) -> list[str]:
     return [
         f"The {each.model} model was explained by {kind} SHAP values on the log-odds scale, for "
         "a sample of held-out cases"
+    ]
+
+
+def _importance(evidence: Evidence) -> list[str]:
+    if evidence.importance is None:
+        return []
+    ways = {"permutation": "shuffling each input", "refit": "refitting without each top input"}
+    return [
+        f"Importance was also measured as the held-out loss in {wording.metric_name(metric)} "
+        f"after {ways[method]}"
+        for method, metric in evidence.importance.select("method", "metric")
+        .unique(maintain_order=True)
+        .rows()
+        if method in ways
     ]

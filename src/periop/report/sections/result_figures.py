@@ -32,9 +32,12 @@ def _series(found: OutcomeFindings, curve: str, metric: str = "") -> list[Line]:
         ):
             record = first(found.metrics, model=model, metric=metric)
             label = f"{model}: {wording.estimate(record, ' ')}" if record else model
-            series.append(
-                Line(label, points, line_style(index), curve == "calibration" and not index)
-            )
+            style = line_style(index)
+            if curve == "precision_recall":
+                # In steps, as average precision takes it: a slope between ties would flatter.
+                points = pl.concat([points.head(1).with_columns(x=0.0), points])
+                style["drawstyle"] = "steps-pre"
+            series.append(Line(label, points, style, curve == "calibration" and not index))
     return series
 
 
@@ -44,6 +47,7 @@ def curves(evidence: Evidence, found: OutcomeFindings) -> list[Figure]:
         return []
     rate, name = saved.events / saved.cases, found.name
     decisions = _series(found, "decision")
+    incomplete = any(each.cases < saved.cases for each in found.held_out.values())
     top, last = max(rate, 1e-4), decisions[0].points["x"][-1]
     everyone = found.curves.filter(model=TREAT_ALL, curve="decision").select("x", "y")
     figures = [
@@ -51,8 +55,8 @@ def curves(evidence: Evidence, found: OutcomeFindings) -> list[Figure]:
             f"{name}_roc",
             f"ROC curves: {name}",
             "Events caught against false alarms, at every threshold; toward the top left is "
-            "better. "
-            "The legend gives the AUROC.",
+            ""
+            "better. The legend gives the AUROC.",
             partial(
                 charts.lines,
                 series=[*_series(found, "roc", "auroc"), _guide((0, 1), (0, 1))],
@@ -76,7 +80,9 @@ def curves(evidence: Evidence, found: OutcomeFindings) -> list[Figure]:
             f"{name}_decision_curve",
             f"Decision curves: {name}",
             "Events caught per case, net of false alarms weighted by the threshold. A model is of "
-            "use at thresholds where its curve is the highest.",
+            "use at thresholds where its curve is the highest."
+            + " A comparator acts on no case that lacks it."
+            * incomplete,
             partial(
                 charts.lines,
                 series=[
@@ -90,10 +96,11 @@ def curves(evidence: Evidence, found: OutcomeFindings) -> list[Figure]:
         ),
     ]
     if smooth := [line for line in _series(found, "calibration") if line.label in evidence.models]:
+        grouped = "calibration_groups" in found.curves["curve"]
+        dots = ", groups of similar risk (dots)" * grouped
         caption = (
             f"Smoothed observed risk; on the diagonal is ideal. For the {evidence.models[0]} "
-            "model: "
-            "a 95% band, groups of similar risk (dots) and how its risks are spread (gray)."
+            f"model: a 95% band{dots} and how its risks are spread (gray)."
         )
         draw = partial(
             _draw_calibration, found=found, smooth=smooth[:_MOST_CALIBRATED], log=rate < _RARE

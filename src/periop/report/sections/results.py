@@ -96,8 +96,9 @@ def _alerts(evidence: Evidence, found: OutcomeFindings) -> list[Table]:
         *records_table(
             f"{found.name}_confusion",
             f"Thresholds and confusion counts: {found.name}",
-            "The threshold shown is that of the final model; in cross-validation each fold chose "
-            "its own. A comparator's threshold is in its own units.",
+            "In cross-validation each fold chose its own threshold, and the one shown is from a "
+            "fit on all cases, where there was one. A comparator's threshold is in its own units, "
+            "negated if a lower score is worse.",
             found.confusion,
             [_MODEL, _RULE, ("Threshold", threshold), *confusion],
             text_columns=2,

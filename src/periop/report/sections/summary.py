@@ -9,7 +9,8 @@ from periop.evaluation.findings import Findings, OutcomeFindings
 from periop.evaluation.records import first
 from periop.report import wording
 from periop.report.blocks import Bar, Block, Card, Concerns, Heading, Paragraph
-from periop.report.sections.concerns import concerns
+from periop.report.sections.cohort import cohort_size, has_patients
+from periop.report.sections.concerns import concerns, is_updated
 from periop.report.wording import counted, fixed, listed, percent
 
 _MOST_BARS = 6
@@ -24,15 +25,12 @@ def title(evidence: Evidence) -> str:
 
 
 def subtitle(evidence: Evidence) -> str:
-    rows = evidence.analysis.rows
-    size = f"{counted(len(rows), 'case')} of {counted(rows['patient_id'].n_unique(), 'patient')}"
-    name = evidence.provenance.get("title")
-    return (
-        f"{f'Study {name}: ' if name else ''}{size}. "
-        "Every result comes from patients whom the model had not seen."
-        if evidence.kind == "development"
-        else f"{f'Study {name}: ' if name else ''}{size}, scored by a model built on other data."
-    )
+    name, size = evidence.provenance.get("title", "study"), cohort_size(evidence)
+    opening = size if name == "study" else f"Study {name}: {size}"
+    if evidence.kind == "validation":
+        return f"{opening}, scored by a frozen model."
+    unseen = "patients whom" if has_patients(evidence) else "cases that"
+    return f"{opening}. Every result comes from {unseen} the model had not seen."
 
 
 def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
@@ -50,10 +48,15 @@ def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
     return found
 
 
+def _rivals(evidence: Evidence, start: int) -> list[str]:
+    """The models from `start` on. A recalibrated one ranks cases as the first does."""
+    return evidence.models[start : 1 if is_updated(evidence) else None]
+
+
 def _card(evidence: Evidence, found: OutcomeFindings) -> Card:
     saved = evidence.models[0]
     comparators = evidence.comparators[: _MOST_BARS - 1]
-    names = evidence.models[: _MOST_BARS - len(comparators)] + comparators
+    names = _rivals(evidence, 0)[: _MOST_BARS - len(comparators)] + comparators
     bars = []
     for name in names:
         record = first(found.metrics, model=name, metric="auroc") or {}
@@ -61,10 +64,8 @@ def _card(evidence: Evidence, found: OutcomeFindings) -> Card:
             None if record[key] is None else max(2 * record[key] - 1, 0)
             for key in ("low", "high", "value")
         ]
-        label = f"{name} (comparator)" if name in comparators else f"{name} model"
-        bars.append(
-            Bar(label, wording.estimate(record, " "), *marks, "main" if name == saved else "")
-        )
+        label = name if name in comparators else f"{name} model"
+        bars.append(Bar(label, wording.estimate(record), *marks, "main" if name == saved else ""))
     counts = found.held_out[saved]
     subtitle = (
         f"AUROC and 95% interval, from {counted(counts.events, 'event')} in "
@@ -86,13 +87,13 @@ def _verdict(evidence: Evidence, found: OutcomeFindings) -> str:
         if gap and gap["low"] is not None:
             by_verdict.setdefault(_standing(gap), []).append(other)
     clauses = [f"{verdict} {listed(names)}" for verdict, names in by_verdict.items()]
-    return f"The {saved} model ranks patients {', and '.join(clauses) or 'better than chance'}."
+    return f"The {saved} model {', and '.join(clauses) or 'ranks patients better than chance'}."
 
 
 def _standing(gap: dict[str, Any]) -> str:
     if gap["low"] > 0:
-        return "better than"
-    return "worse than" if gap["high"] < 0 else "not clearly better or worse than"
+        return "ranks patients better than"
+    return "ranks patients worse than" if gap["high"] < 0 else "is not shown to differ from"
 
 
 def _plain_words(evidence: Evidence, found: OutcomeFindings) -> list[Paragraph]:
@@ -105,33 +106,50 @@ def _plain_words(evidence: Evidence, found: OutcomeFindings) -> list[Paragraph]:
         "Given one case with the outcome and one without, the model gives the first the higher "
         f"risk {100 * auroc['value']:.0f} times in 100."
     )
-    if auroc["low"] is not None:
-        how_good += (
-            f" The truth is likely between {100 * auroc['low']:.0f} and {100 * auroc['high']:.0f}."
+    how_sure = ""
+    if auroc["low"] is not None and ratio["low"] is not None:
+        how_good += f" For every 100 events that it predicted, {100 * ratio['value']:.0f} happened."
+        how_sure = (
+            f"For cases like these, the true figures are likely {_in_100(auroc)} times in 100, "
+            f"and {_in_100(ratio)} events for every 100 predicted."
         )
-    if ratio["low"] is not None:
-        how_good += (
-            f" For every 100 events that it predicted, {100 * ratio['value']:.0f} happened "
-            f"({100 * ratio['low']:.0f} to {100 * ratio['high']:.0f})."
+    alerts = first(found.confusion, model=saved)
+    answers = {
+        "How good?": how_good,
+        "How sure?": how_sure,
+        "Against what?": " ".join(_against(evidence, found)),
+        "In practice?": _in_practice(found, alerts) if alerts else "",
+        "After recalibration?": _updated(evidence, found) if is_updated(evidence) else "",
+    }
+    return [Paragraph(answer, question) for question, answer in answers.items() if answer]
+
+
+def _in_100(record: dict[str, Any]) -> str:
+    return f"{100 * record['low']:.0f} to {100 * record['high']:.0f}"
+
+
+def _updated(evidence: Evidence, found: OutcomeFindings) -> str:
+    changes = []
+    for metric, name in (("oe_ratio", "observed / expected"), ("calibration_slope", "the slope")):
+        before, after = (
+            first(found.metrics, model=m, metric=metric) or {} for m in evidence.models
         )
-    paragraphs = [Paragraph(how_good, "How good?")]
-    if against := _against(evidence, found):
-        paragraphs.append(Paragraph(" ".join(against), "Against what?"))
-    if alerts := first(found.confusion, model=saved):
-        paragraphs.append(Paragraph(_in_practice(found, alerts), "In practice?"))
-    return paragraphs
+        changes.append(
+            f"{name} goes from {fixed(before['value'], metric)} to {fixed(after['value'], metric)}"
+        )
+    return (
+        f"On cases that the update did not see, {listed(changes)}; 1 is ideal. The ranking and "
+        "the alerts stay the same. The updated model is in the folder model."
+    )
 
 
 def _against(evidence: Evidence, found: OutcomeFindings) -> list[str]:
-    saved, sentences = evidence.models[0], []
-    for other in evidence.comparators:
+    saved, gaps, sentences = evidence.models[0], [], []
+    for other in (evidence.comparators + _rivals(evidence, 1))[: _MOST_BARS - 1]:
         gap = first(found.differences, model=saved, other=other, metric="auroc")
         if gap and gap["value"] is not None:
-            sentences.append(
-                f"On the same cases its AUROC is {fixed(gap['model_value'])} against "
-                f"{fixed(gap['other_value'])} for {other}, a difference of "
-                f"{wording.estimate(gap, ' ', signed=True)}."
-            )
+            name = other if other in evidence.comparators else f"the {other} model"
+            gaps.append(f"from {name} by {wording.estimate(gap, ' ', signed=True)}")
         rates = [
             first(found.false_alarms, model=saved, other=other, metric=metric)
             for metric in ("flag_sensitivity", "false_alarm_rate", "flag_false_alarm_rate")
@@ -142,7 +160,9 @@ def _against(evidence: Evidence, found: OutcomeFindings) -> list[str]:
                 f"Catching the same {caught} of events, it falsely alerts on {ours} of the other "
                 f"cases, where {other} does on {theirs}."
             )
-    return sentences
+    if earlier := evidence.earlier_aurocs.get(found.name):
+        sentences.append(f"In development its AUROC was {fixed(earlier)}.")
+    return [f"On the same cases, its AUROC differs {listed(gaps)}."] * bool(gaps) + sentences
 
 
 def _in_practice(found: OutcomeFindings, alerts: dict[str, Any]) -> str:
@@ -156,8 +176,10 @@ def _in_practice(found: OutcomeFindings, alerts: dict[str, Any]) -> str:
         f"{percent(rate['alert_rate'])} of cases and catch {percent(rate['sensitivity'])} of "
         "events."
     )
+    if "ppv" not in rate:
+        return text
+    tested = found.held_out[alerts["model"]]
     return (
-        f"{text} Of the flagged, {percent(rate['ppv'])} would have the outcome."
-        if "ppv" in rate
-        else text
+        f"{text} Of the flagged, {percent(rate['ppv'])} would have the outcome, against "
+        f"{percent(tested.events / tested.cases)} of all cases."
     )

@@ -1,5 +1,7 @@
 """Single patients' risks, step by step. This page is private."""
 
+from collections import defaultdict
+
 import numpy as np
 from scipy.special import expit
 
@@ -27,9 +29,14 @@ def page(evidence: Evidence) -> Page:
             for name, share in _SHOWN.items()
             if len(order)
         }
-        sections.append(
-            Section(outcome, [waterfall(explanation, row, name) for row, name in rows.items()])
+        events = evidence.analysis.rows["case_id"].filter(
+            evidence.analysis.labels[outcome]["label"] == 1
         )
+        cards = [
+            waterfall(explanation, row, name, explanation.case_ids[row] in events)
+            for row, name in rows.items()
+        ]
+        sections.append(Section(outcome, cards))
     subtitle = (
         "Private: this page describes individual patients. Each step shows the risk once that "
         "input is counted. The steps are what the model relied on, not causes."
@@ -37,7 +44,7 @@ def page(evidence: Evidence) -> Page:
     return Page("Why these patients got their risks", subtitle, evidence.synthetic, sections)
 
 
-def waterfall(explanation: Explanation, row: int, rank: str) -> Card:
+def waterfall(explanation: Explanation, row: int, rank: str, happened: bool) -> Card:
     effects = explanation.contributions[row]
     top = [
         int(index)
@@ -51,8 +58,14 @@ def waterfall(explanation: Explanation, row: int, rank: str) -> Card:
         )
         for index in top
     ]
-    if np.count_nonzero(effects) > len(top):
-        steps.append(("All other inputs", effects.sum() - effects[top].sum()))
+    # Hundreds of small effects can outweigh the largest, so the reader learns where they lie.
+    others = defaultdict(list)
+    for index in np.setdiff1d(np.flatnonzero(effects), top):
+        others[explanation.features[index].source].append(effects[index])
+    steps += [
+        (f"Other inputs from {source.replace('_', ' ')} ({len(rest)})", sum(rest))
+        for source, rest in sorted(others.items(), key=lambda each: -abs(sum(each[1])))
+    ]
     logits = explanation.base[row] + np.cumsum([0, *(effect for _, effect in steps)])
     low, high = logits.min() - 0.1, logits.max() + 0.1
     places, risks = (logits - low) / (high - low), [percent(risk) for risk in expit(logits)]
@@ -60,13 +73,13 @@ def waterfall(explanation: Explanation, row: int, rank: str) -> Card:
     for step, (words, effect) in enumerate(steps):
         start, end = sorted(places[step : step + 2])
         arrow, style = ("↑", "up") if effect > 0 else ("↓", "down")
-        bars.append(Bar(words, f"{arrow} {risks[step + 1]}", start, end, style=style))
+        bars.append(Bar(words, f"{arrow} to {risks[step + 1]}", start, end, style=style))
     bars.append(Bar("This case", risks[-1], point=places[-1], style="main"))
     title = f"Case {explanation.case_ids[row]}: {risks[-1]}"
     return Card(
         title,
         f"{rank} among the cases explained, by the {explanation.model} model",
         bars,
-        ("lower risk", "higher risk"),
-        "",
+        ("lower", "higher risk"),
+        f"The outcome {'occurred' if happened else 'did not occur'}.",
     )
