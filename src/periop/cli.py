@@ -1,5 +1,7 @@
 """The command line: a thin shell over the Python functions of the same names."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -237,6 +239,9 @@ class _Stopped(BaseException):
 def main() -> None:
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
+    # Walking the libraries' objects, while they load and again at exit, costs a second a run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:
