@@ -7,6 +7,7 @@ import polars as pl
 
 MINUTE = 60_000_000  # in the microseconds that times are stored in
 NEVER = -(2**62)  # stands for a missing moment: nothing is known by then
+_FEW = 500  # up to here a Python loop beats the queries
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
@@ -17,6 +18,8 @@ def frozen(array: np.ndarray) -> np.ndarray:
 
 
 def microseconds(times: pl.Series) -> np.ndarray:
+    if isinstance(times.dtype, pl.Datetime) and not times.has_nulls():
+        return frozen(times.to_numpy().view(np.int64))
     stamps = times.to_physical()
     return frozen((stamps.fill_null(NEVER) if stamps.has_nulls() else stamps).to_numpy())
 
@@ -28,6 +31,10 @@ def floats(values: pl.Series) -> np.ndarray:
 
 def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
     """The index of each text in `names`, which are distinct; -1 where it is not among them."""
+    if len(texts) + len(names) <= _FEW:
+        places = {name: place for place, name in enumerate(names)}
+        places.pop(None, None)  # type: ignore[call-overload]
+        return frozen(np.array([places.get(text, -1) for text in texts.to_list()], np.int32))
     if texts.dtype == pl.String:
         texts = texts.cast(pl.Categorical(pl.Categories.random()))
     wanted = pl.Series(names, dtype=pl.String).cast(texts.dtype, strict=False).to_physical()

@@ -38,7 +38,7 @@ class Familiarity:
         """`ranked` are the features that the model uses, most important first."""
         top = ranked[:WATCHED_FEATURES]
         numeric = [name for name in top if profile[name].sd]
-        scores = _z_scores(inputs, numeric, profile)
+        scores = _z_scores(_numbers(inputs, numeric), numeric, profile, inputs.height)
         covariance = np.einsum("ri,rj->ij", scores, scores) / len(scores)
         shrunk = (1 - _SHRINKAGE) * covariance + _SHRINKAGE * np.eye(len(numeric))
         precision = np.linalg.inv(shrunk).round(6)
@@ -51,21 +51,31 @@ class Familiarity:
     ) -> list[list[str]]:
         """For each row."""
         found: list[list[str]] = [[] for _ in range(inputs.height)]
+        measured = [name for name in self.watched if profile[name].levels is None]
+        numbers = _numbers(inputs, measured)
         for name in self.watched:
-            column, summary = inputs[name], profile[name]
-            for rows, remark in _oddities(column, summary):
-                for row, value in zip(rows, column[rows] if len(rows) else (), strict=True):
-                    found[row].append(f"{features[name].phrase(value)} ({remark})")
+            column = inputs.get_column(name)
+            for rows, remark in _oddities(column, numbers.get(name), profile[name]):
+                for row in rows.tolist():
+                    found[row].append(f"{features[name].phrase(column[row])} ({remark})")
         if self.numeric:
-            scores = _z_scores(inputs, self.numeric, profile)
+            scores = _z_scores(numbers, self.numeric, profile, inputs.height)
             for row in np.flatnonzero(_distances(scores, np.array(self.precision)) > self.farthest):
                 found[row].append(UNLIKE_TRAINING)
         return found
 
 
-def _oddities(column: pl.Series, summary: Summary) -> list[tuple[np.ndarray, str]]:
+def _numbers(inputs: pl.DataFrame, names: list[str]) -> dict[str, np.ndarray]:
+    columns = map(inputs.get_column, names)
+    # For one row, a cast that changes nothing takes longer than all the checks.
+    return {c.name: c.to_numpy() if c.dtype == pl.Float64 else as_numbers(c) for c in columns}
+
+
+def _oddities(
+    column: pl.Series, numbers: np.ndarray | None, summary: Summary
+) -> list[tuple[np.ndarray, str]]:
     found = []
-    if column.has_nulls() and summary.missing < RARELY_MISSING:
+    if summary.missing < RARELY_MISSING and column.has_nulls():
         found.append((column.is_null().arg_true().to_numpy(), "rarely missing in training"))
     if summary.levels is not None and len(summary.levels) < MOST_LEVELS:
         known = {level.lower() for level in summary.levels}
@@ -73,17 +83,19 @@ def _oddities(column: pl.Series, summary: Summary) -> list[tuple[np.ndarray, str
         if new := [each for each in values if each is not None and str(each).lower() not in known]:
             rows = column.is_in(new).arg_true().to_numpy()
             found.append((rows, "a level that was unseen or rare in training"))
-    elif summary.low is not None and summary.high is not None:
-        numbers, slack = as_numbers(column), 1e-6 * (summary.high - summary.low)
+    elif numbers is not None and summary.low is not None and summary.high is not None:
+        slack = 1e-6 * (summary.high - summary.low)
         rows = np.flatnonzero((numbers < summary.low - slack) | (numbers > summary.high + slack))
         found.append((rows, f"outside the training range, {summary.low:g} to {summary.high:g}"))
     return found
 
 
-def _z_scores(inputs: pl.DataFrame, names: list[str], profile: Mapping[str, Summary]) -> np.ndarray:
-    scores = np.empty((inputs.height, len(names)), order="F")
+def _z_scores(
+    numbers: dict[str, np.ndarray], names: list[str], profile: Mapping[str, Summary], rows: int
+) -> np.ndarray:
+    scores = np.empty((rows, len(names)), order="F")
     for place, name in enumerate(names):
-        scores[:, place] = (as_numbers(inputs[name]) - profile[name].mean) / profile[name].sd
+        scores[:, place] = (numbers[name] - profile[name].mean) / profile[name].sd
     return np.where(np.isfinite(scores), scores, 0)
 
 

@@ -12,6 +12,7 @@ from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 # Up to this many rows a Python loop is quicker than starting a Polars query.
 _FEW_ROWS = 256
+_PLAIN = {float, int, bool, type(None)}
 _MICROSECONDS_A_DAY = 86_400e6
 
 
@@ -34,6 +35,9 @@ class Encoder:
             name: {_folded(level): code for code, level in enumerate(levels)}
             for name, levels in self.levels.items()
         }
+        empty = set(self.empty)
+        self._used = {index for index, name in enumerate(self.columns) if name not in empty}
+        self._numeric = [index for index in self._used if self.columns[index] not in self.levels]
 
     @classmethod
     def fit(cls, X: Any, groups: np.ndarray | None = None) -> Self:
@@ -57,26 +61,28 @@ class Encoder:
     def transform(self, X: Any) -> np.ndarray:
         """A float32 matrix (rows, columns), stored by column. Infinities count as missing."""
         frame, by_name = as_frame(X)
-        given = frame.get_columns()
-        if by_name and self.by_name:
-            named = {column.name: column for column in given}
-            if absent := [name for name in self.columns if name not in named]:
+        if by_name and self.by_name and frame.columns != self.columns:
+            given = set(frame.columns)
+            if absent := [name for name in self.columns if name not in given]:
                 raise InputError(
                     f"The model needs the column '{absent[0]}'. Add it, empty where unknown."
                 )
-            given = [named[name] for name in self.columns]
-        elif len(given) != len(self.columns):
+            frame = pl.DataFrame([frame.get_column(name) for name in self.columns])
+        elif frame.width != len(self.columns):
             raise InputError(
-                f"X has {len(given)} features, but model is expecting {len(self.columns)} "
+                f"X has {frame.width} features, but model is expecting {len(self.columns)} "
                 "features as input."
             )
-        matrix = np.full((frame.height, len(given)), np.nan, np.float32, order="F")
-        empty = set(self.empty)
+        matrix = np.full(frame.shape, np.nan, np.float32, order="F")
+        left = self._used
         with np.errstate(over="ignore"):
-            for index, (name, column) in enumerate(zip(self.columns, given, strict=True)):
-                if name in empty:
-                    continue
-                codes = self._codes.get(name)
+            if frame.height == 1:  # far quicker than a Series for each of hundreds of columns
+                cells = frame.row(0)
+                plain = [index for index in self._numeric if type(cells[index]) in _PLAIN]
+                matrix[0, plain] = np.array([cells[index] for index in plain], float)
+                left = left.difference(plain)
+            for index in sorted(left):
+                column, codes = frame.to_series(index), self._codes.get(self.columns[index])
                 matrix[:, index] = _numbers(column) if codes is None else _coded(column, codes)
         matrix[np.isinf(matrix)] = np.nan
         return matrix
