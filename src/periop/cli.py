@@ -193,6 +193,21 @@ def token(
 
 
 @app.command()
+def monitor(
+    model: ModelFolder,
+    study: Annotated[
+        Path, typer.Argument(metavar="STUDY", help="A study, an extract or a server's store.")
+    ],
+    output: OutputFolder,
+    overwrite: Overwrite = False,
+) -> None:
+    """Look for drift and decline over time; exit 1 when action is due."""
+    result = periop.monitor(model, study, output, overwrite=overwrite)
+    print(result)
+    raise typer.Exit(int(result.action_due))
+
+
+@app.command()
 def simulate(
     cases: Annotated[int, typer.Option(metavar="N", help="How many cases.")],
     output: OutputFolder,
