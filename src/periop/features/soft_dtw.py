@@ -70,19 +70,16 @@ def soft_dtw_matrix(
 
 
 def barycenter(series: Sequence[np.ndarray], gamma: float) -> np.ndarray:
-    """A series of median length with low soft-DTW to all. Each point is a mean over every series.
+    """A series of median length: the mean of all, after each is warped to match it.
 
-    It starts from their plain mean, and each round moves its points to the mean of the values that
-    align with them, which cannot raise the sum of soft-DTW over length.
+    Every series has the same weight at every point. Minimizing the sum of soft-DTW instead would
+    let one odd series take over a point, and so show through.
     """
-    from periop.features.soft_dtw_kernels import add_alignment
+    from periop.features.soft_dtw_kernels import warped
 
     center = stretched(series, int(np.median([len(each) for each in series]))).mean(axis=0)
     for _ in range(_AVERAGING_ROUNDS):
-        sums, weights = np.zeros((2, len(center)))
-        for each in series:
-            add_alignment(center, np.array(each, float), float(gamma), sums, weights)
-        center = sums / weights
+        center = np.mean([warped(np.array(x, float), center, float(gamma)) for x in series], axis=0)
     return center
 
 

@@ -97,10 +97,8 @@ def pair_costs(
 
 
 @kernel
-def add_alignment(
-    center: np.ndarray, trace: np.ndarray, gamma: float, sums: np.ndarray, weights: np.ndarray
-) -> None:
-    """Add to each point of `center` the trace's values, by their chance of aligning with it."""
+def warped(trace: np.ndarray, center: np.ndarray, gamma: float) -> np.ndarray:
+    """For each point of `center`, the trace's values averaged by their chance of aligning to it."""
     n, m = len(center), len(trace)
     costs, steps = np.full((n + 1, m + 1), np.float64(_FAR)), np.empty((n, m, 3))
     costs[0, 0] = 0
@@ -114,14 +112,15 @@ def add_alignment(
             for way in range(3):
                 steps[i, j, way] /= total
             costs[i + 1, j + 1] = (center[i] - trace[j]) ** 2 / gamma + least - math.log(total)
-    chances = np.zeros((n + 1, m + 1))
+    chances, sums, weights = np.zeros((n + 1, m + 1)), np.zeros(n), np.zeros(n)
     chances[n, m] = 1
     for i in range(n - 1, -1, -1):
         for j in range(m - 1, -1, -1):
             chance = chances[i + 1, j + 1]
             if chance > 1e-12:
-                sums[i] += chance * trace[j] / m
-                weights[i] += chance / m
+                sums[i] += chance * trace[j]
+                weights[i] += chance
                 chances[i, j] += chance * steps[i, j, 0]
                 chances[i, j + 1] += chance * steps[i, j, 1]
                 chances[i + 1, j] += chance * steps[i, j, 2]
+    return sums / weights

@@ -48,7 +48,9 @@ class Trajectories(Step):
     fewest_points: Annotated[int, Field(ge=2)] = 5
     most_points: Annotated[int, Field(ge=10, le=1000)] = 120  # a longer case gets longer steps
     relative: bool = False  # take each trace's own mean off it, so that only its shape counts
-    gamma: PositiveFloat = 10.0
+    gamma: PositiveFloat = (
+        100.0  # in the signal's unit squared; at 10, barycenters of MAP grow spikes
+    )
     clusters: ClusterCount | None = None
     most_clusters: ClusterCount = 8
     smallest_cluster: Annotated[int, Field(ge=SMALLEST_SHOWN_COUNT)] = 10

@@ -16,7 +16,7 @@ from periop.features.wording import predictor_feature
 _MOST_DRAWN, _BLOCKS = 400, 40
 _STEPS = 21
 _MOST_LEVELS = 12
-_PROGRESS = "Share of the case (%)"
+_PROGRESS = "Share of the trace (%)"
 _RULE = "the highest product of the silhouette and the share of the sum of squares explained"
 _TIMES = {
     "minutes": "Length of the case (min)",

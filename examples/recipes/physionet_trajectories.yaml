@@ -1,0 +1,12 @@
+# Death in hospital from the course of MAP over the first 48 hours of intensive care.
+data: ${PERIOP_DATA}/physionet2012
+source: physionet2012
+outcomes:
+  death: {kind: death}
+predictors: [age, sex, icu_type]
+features:
+  - trajectories: {every: 1h, describe: [age, sex, icu_type, sofa]}
+models:
+  - logistic
+  - logistic: {name: without trajectories, without: [trajectory*]}
+validation: {test: "subset = 'b'"}
