@@ -15,7 +15,9 @@ _PATIENCE = 3
 _MOST_ROUNDS = 60
 _LOW_HALF = (1 << 32) - 1
 _RIDGE = 3.0
-_DRAWN_SHARE = 0.6
+_DRAWN_SHARE = 0.85
+# The bags' average overfits later than the single bags that the held-out rows judge.
+_OVERRUN = 1.25
 
 
 class Style(NamedTuple):
@@ -71,6 +73,7 @@ def boost(training: Training, style: Style, seed: int, start: np.ndarray) -> Boo
         logits = np.log(training.held_out(odds))
         if (loss := training.loss(logits)) < best_loss * (1 - 1e-4):
             best_loss, best_logits, kept = loss, logits, done
+    kept = min(done, int(_OVERRUN * kept + 0.5))
     return Boosted(
         questions[:, :kept].reshape(BAGS, -1, style.depth, 3).copy(),
         values[:, :kept].reshape(BAGS, -1, 1 << style.depth).copy(),

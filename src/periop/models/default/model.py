@@ -12,13 +12,14 @@ from periop.models.calibration import fit_blend
 from periop.models.default.additive import Curves, fit_additive
 from periop.models.default.bins import Bins
 from periop.models.default.boosting import Style, boost
+from periop.models.default.doubt import Doubt
 from periop.models.default.tables import Tables
 from periop.models.default.training import BAGS, Training
 from periop.parallel import threads
 
 STYLES = {
-    "randomized": Style(head_start=0.5, depth=4, thresholds=3, columns=1.5, focus=0.65, rate=0.04),
-    "greedy": Style(head_start=0.0, depth=5, thresholds=254, columns=1.5, focus=0.5, rate=0.06),
+    "randomized": Style(head_start=0.5, depth=5, thresholds=1, columns=2.5, focus=0.65, rate=0.04),
+    "greedy": Style(head_start=0.0, depth=6, thresholds=48, columns=2.0, focus=0.5, rate=0.06),
 }
 _BACKGROUND_ROWS = 5000
 _ROWS_A_JOB = 8192
@@ -46,10 +47,8 @@ class DefaultModel(RiskModel):
 
     def logit_range(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """A range meant to hold the logit of the true risk for about 95 patients in 100."""
-        bags = self._in_blocks(self._bag_logits, self._encoded(X))
-        logits = bags.mean(axis=1)
-        margin = 1.96 * np.sqrt((BAGS - 1) * bags.var(axis=1) + 0.1)
-        return logits - margin, logits + margin
+        matrix = self._encoded(X)
+        return self.doubt_.range(self._in_blocks(self._bag_logits, matrix))
 
     def _fit(
         self, matrix: np.ndarray, labels: np.ndarray, patients: np.ndarray, weights: np.ndarray
@@ -70,6 +69,7 @@ class DefaultModel(RiskModel):
         )
         intercept, slopes = fit_blend(held_out, labels, weights)
         self.held_out_logits_ = intercept + np.einsum("m,mr->r", slopes, held_out)
+        self.doubt_ = Doubt.of(self.held_out_logits_, labels, patients)
         self.blend_ = dict(zip(["additive", *STYLES], slopes.tolist(), strict=True))
 
         owners, stride = self.bins_.owners, -(-len(labels) // _BACKGROUND_ROWS)
@@ -112,7 +112,7 @@ class DefaultModel(RiskModel):
         summed = self.curves_.contributions(codes)
         for tables in self.tables_:
             tables.add_contributions(codes, self.bins_.owners, summed)
-        return summed.T / BAGS
+        return summed.T / len(self.bag_bases_)
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         arrays = {"bag_bases": self.bag_bases_, "gains": self.gains_}
@@ -123,7 +123,8 @@ class DefaultModel(RiskModel):
         ]
         for prefix, part in parts:
             arrays |= {f"{prefix}.{name}": array for name, array in asdict(part).items()}
-        return {"blend": self.blend_, "tables": len(self.tables_)}, arrays
+        state = {"blend": self.blend_, "doubt": asdict(self.doubt_), "tables": len(self.tables_)}
+        return state, arrays
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
         def part(prefix: str) -> Arrays:
@@ -133,10 +134,7 @@ class DefaultModel(RiskModel):
                 if name.startswith(prefix)
             }
 
-        self.blend_, self.bag_bases_, self.gains_ = (
-            state["blend"],
-            arrays["bag_bases"],
-            arrays["gains"],
-        )
+        self.blend_, self.doubt_ = state["blend"], Doubt(**state["doubt"])
+        self.bag_bases_, self.gains_ = arrays["bag_bases"], arrays["gains"]
         self.bins_, self.curves_ = Bins(**part("bins.")), Curves(**part("curves."))
         self.tables_ = [Tables(**part(f"{place}.")) for place in range(state["tables"])]

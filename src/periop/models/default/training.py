@@ -13,7 +13,7 @@ from periop.models.calibration import total_log_loss
 from periop.models.default.bins import Bins
 from periop.models.folds import patient_folds
 
-BAGS = 5
+BAGS = 8
 
 
 @dataclass(frozen=True)
