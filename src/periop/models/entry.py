@@ -107,7 +107,12 @@ class ModelEntry(Options):
         return [outcomes] if self.joint else [[name] for name in outcomes]
 
     def fit(
-        self, X: pl.DataFrame, labels: pl.DataFrame, groups: np.ndarray, seed: int
+        self,
+        X: pl.DataFrame,
+        labels: pl.DataFrame,
+        groups: np.ndarray,
+        seed: int,
+        weights: np.ndarray | None = None,
     ) -> FittedModel:
         """`labels` has a column per outcome, null where unknown; `groups` names the patients."""
         for step in self.prepare:
@@ -131,7 +136,8 @@ class ModelEntry(Options):
                         "Check the outcome's definition, the cohort and the split."
                     )
                 fitted.fitting_exhibits[outcome] = [_dropped_exhibit(dropped)] if dropped else []
-            self._add_estimator(fitted, Rows(X, values, patients, tuple(outcomes)), seed)
+            each = None if weights is None else np.tile(weights[:, None], len(outcomes))
+            self._add_estimator(fitted, Rows(X, values, patients, tuple(outcomes), each), seed)
         return fitted
 
     def _add_estimator(self, fitted: FittedModel, everyone: Rows, seed: int) -> None:

@@ -62,6 +62,7 @@ class ClassWeights(RowStep):
         is_event, is_other = rows.labels == 1, rows.labels == 0
         balanced = self.negative * is_other.sum(axis=0) / is_event.sum(axis=0)
         weights = np.where(is_event, self.positive or balanced, self.negative)
+        weights = weights if rows.weights is None else weights * rows.weights
         # A mean of 1 leaves penalties and smallest leaves their meaning.
         return replace(rows, weights=weights / weights.mean(axis=0, where=is_event | is_other))
 
