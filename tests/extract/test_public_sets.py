@@ -82,7 +82,7 @@ WITH creatinine AS (
     SELECT case_id, subject_id, day + INTERVAL 1 DAY AS next_day,
         arg_max(value, charttime) AS baseline
     FROM days JOIN creatinine USING (subject_id)
-    WHERE charttime BETWEEN day - INTERVAL 180 DAYS AND day
+    WHERE charttime >= day - INTERVAL 180 DAYS AND charttime < day
     GROUP BY ALL
 ), later AS (
     SELECT *,
@@ -158,10 +158,12 @@ def test_fhir(formats):
 
 
 def test_hl7(formats):
-    tables, quality = read_all(formats / "hl7v2/google-simhospital", source="hl7")
+    fractions = {"hematocrit": "L/L"}  # the sample sends 0.48 with no unit
+    tables, quality = read_all(formats / "hl7v2/google-simhospital", source="hl7", units=fractions)
     quality.enforce()
     assert len(tables["patients"]) == 400
     assert tables["labs"].filter(test="creatinine")["value"].median() == pytest.approx(0.9, abs=0.3)
+    assert 30 < tables["labs"].filter(test="hematocrit")["value"].median() < 55
     tables, _ = read_all(formats / "hl7v2/microsoft-fhir-converter", source="hl7", timezone="UTC")
     assert tables["labs"].filter(patient_id="555-44-4444", test="glucose")["value"].to_list() == [
         182
@@ -173,7 +175,7 @@ def test_numeric_results_agree_with_another_parser(formats):
     messages = [message for message in hl7.split_messages(text) if "|NM|" in message][:150]
     assert len(messages) == 150
     for message in messages:
-        segments = library.parse(message.strip()).segments("OBX")
+        segments = library.parse(message.strip().replace("\n", "\r")).segments("OBX")
         theirs = [str(obx[5]) for obx in segments if str(obx[5]) not in ("", '""')]
         assert [result.value for result in hl7.parse_message(message).results] == theirs
 

@@ -78,8 +78,9 @@ def possible_outcomes(extract: Extract) -> dict[str, Settings]:
 
 def _death_level(column: pl.Series) -> str | None:
     """`Expired` among the places that patients were discharged to."""
-    levels = column.drop_nulls().unique().sort() if column.dtype == pl.String else []
-    deaths = [level for level in levels if _DEATH_LEVEL.fullmatch(level)]
+    if column.dtype != pl.String:
+        return None
+    deaths = [level for level in column.drop_nulls().unique() if _DEATH_LEVEL.fullmatch(level)]
     return deaths[0] if len(deaths) == 1 else None
 
 

@@ -160,7 +160,7 @@ hemoglobin:
 hematocrit:
   unit: "%"
   convert: {L/L: 100, ratio: 100}
-  range: [0, 75]
+  range: [1, 75]  # so that a fraction with no unit is not taken for a percentage
   loinc: [4544-3]
   synonyms: [hct, haematocrit, packed cell volume]
 rbc:
