@@ -29,7 +29,7 @@ def alarms(recipe: str, folder: Path) -> Result:
         100 * rates["flag_false_alarm_rate"]["value"],
         unit="%",
         target=target,
-        remark=f"{ratio['value']:.2f} times fewer ({ratio['low']:.2f} to {ratio['high']:.2f}) at "
+        remark=f"{ratio['value']:.3f} times fewer ({ratio['low']:.2f} to {ratio['high']:.2f}) at "
         f"sensitivity {rates['flag_sensitivity']['value']:.3f}; AUROC {auroc:.3f}",
     )
 

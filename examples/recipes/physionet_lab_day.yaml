@@ -2,4 +2,5 @@
 recipe: lab-day
 data: ${PERIOP_DATA}/physionet2012
 source: physionet2012
+derive: {department: icu_type} # the unit that asked for the tests
 validation: {test: "subset = 'b'"}

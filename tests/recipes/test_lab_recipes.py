@@ -6,9 +6,17 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import periop
+from periop.analysis.building import open_study
+from periop.analysis.reuse import reused_analysis
+from periop.deployment.new_data import analyze_for_model
+from periop.deployment.steps import step_inputs
 from periop.deployment.storage import load_model
+from periop.experiment.design import Design, Part
+from periop.experiment.external import validate_model
+from periop.experiment.splits import Split
 from periop.study.loading import load_study
 from tests.cohorts import QUICK_MODEL, developed
+from tests.features.tables import frame
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +107,46 @@ def test_noise_stays_noise():
     for (model,), own in predictions.group_by("model"):
         assert auroc(own, model) == pytest.approx(0.5, abs=0.06)
         assert own["risk"].mean() == pytest.approx(own["label"].mean(), abs=0.02)
+
+
+def test_a_frozen_model_is_replayed_at_its_own_thresholds(lab_day):
+    study, run = lab_day
+    model, held_out = load_model(run.model), run.predictions["patient_id"].unique()
+    data = {
+        table: pl.read_parquet(study["data"] / table).filter(
+            pl.col("patient_id").is_in(held_out.implode())
+        )
+        for table in ("labs", "patients")
+    }
+    loaded, _, analysis = analyze_for_model(model, load_study({"recipe": "lab-day", "data": data}))
+    evidence, _ = validate_model(model, loaded, analysis, False, provenance={}, synthetic=True)
+    columns = ["Who calls", "Calls per 100 lab days", "Deaths caught", "Median lead time, hours"]
+    developed_calls = pl.read_csv(run.folder / "tables/death7_calls.csv")
+    assert evidence.replays["death7"][0].table[columns].rows() == developed_calls[columns].rows()
+
+
+@pytest.mark.parametrize("hours", [[8], [8, 12]])
+def test_a_cached_table_keeps_its_part_days(tmp_path, hours):
+    results = [
+        {"patient_id": f"p{n}", "time": 60 * hour, "value": n * hour}
+        for n in range(6)
+        for hour in hours
+    ]
+    (tmp_path / "data").mkdir()
+    frame(results, test="odd").write_parquet(tmp_path / "data/labs.parquet")
+    (tmp_path / "study.yaml").write_text(
+        "{data: data, predict_at: lab_day, features: lab_deviation}"
+    )
+    study = load_study(tmp_path / "study.yaml", needs_outcomes=False)
+    everyone, found = np.arange(6), []
+    for _ in range(2):
+        design = Design.of(study, reused_analysis(study, open_study(study), None))
+        analysis, [step] = design.analysis, design.analysis.plan.steps
+        states = {step.name: step.fit(analysis.collected[step.name], analysis.rows, 0)}
+        learned = step_inputs(analysis.plan, states, analysis.collected, analysis.rows["case_id"])
+        moments, part = design.with_part_days(
+            Part(Split("", everyone, everyone[:0]), states, learned)
+        )
+        found.append(moments.inputs(part, part.split.train))
+    assert found[0].equals(found[1])
+    assert found[0]["sdl_mean"].count() == 6 * len(hours)

@@ -40,7 +40,8 @@ class Design:
     def of(cls, study: Study, analysis: Analysis) -> Self:
         labels = pl.DataFrame({name: each["label"] for name, each in analysis.labels.items()})
         patients = patient_codes(analysis.rows)
-        moments = analysis.part_days and cls.of(study, _followed_by(analysis, analysis.part_days))
+        earlier = analysis.part_days
+        moments = cls.of(study, _followed_by(analysis, earlier)) if earlier else None
         return cls(analysis, patients, labels, study.thresholds, study.explain, study.seed, moments)
 
     def with_part_days(self, part: Part) -> tuple["Design", Part]:
@@ -56,6 +57,12 @@ class Design:
         learned = step_inputs(earlier.plan, part.states, earlier.collected, earlier.rows["case_id"])
         wider = replace(split, train=train, test=test)
         return self.moments, Part(wider, part.states, stacked([part.learned, learned]))
+
+    def day_weights(self) -> np.ndarray:
+        """The moments of one lab day share a weight of 1, or the busiest days would rule."""
+        return (
+            self.analysis.rows.select(1 / pl.len().over("patient_id", "day")).to_series().to_numpy()
+        )
 
     def training_labels(self, split: Split) -> pl.DataFrame:
         labels = self.labels[split.train]

@@ -76,7 +76,8 @@ def fit_one(design: Design, job: FitJob) -> Fit:
     train, labels = wider.split.train, moments.training_labels(wider.split)
     try:
         training = moments.inputs(wider, train)
-        model = entry.fit(training, labels, moments.patients[train], design.seed)
+        weights = moments.day_weights()[train] if design.moments else None
+        model = entry.fit(training, labels, moments.patients[train], design.seed, weights)
     except InputError as error:
         raise InputError(f"Fitting {entry.name} ({split.name}): {error}") from None
     found: dict[str, list[pl.DataFrame]] = defaultdict(list)

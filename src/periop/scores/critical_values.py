@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
+from pydantic import PrivateAttr
 
 from periop.cohort.arrays import floats, microseconds, positions
 from periop.errors import InputError, suggestion
@@ -134,7 +135,7 @@ class CriticalValues(Comparator):
     kind = "critical_values"
 
     table: StudyPath | None = None
-    _limits: CriticalLimits
+    _limits: CriticalLimits = PrivateAttr(init=False)
 
     @property
     def tables(self) -> set[str]:
@@ -152,7 +153,8 @@ class CriticalValues(Comparator):
         if present.keys().isdisjoint(limits.entries):
             raise InputError(
                 "No test in labs is on the critical value list. Map the tests under "
-                "`terminology`, or give your own list: {critical_values: {table: list.csv}}"
+                "`terminology`, or give your own list: {critical_values: {table: list.csv}}; "
+                "or go without it: `comparators: []`"
             )
         prepared = self.model_copy()
         prepared._limits = limits
