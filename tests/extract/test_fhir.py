@@ -140,3 +140,21 @@ def test_wrong_shapes_are_refused_by_name():
         nested = {"resourceType": "Bundle", "entry": [{"resource": nested}]}
     with pytest.raises(InputError, match="nested at most"):
         fhir_tables([nested])
+
+
+def test_a_result_takes_its_place_from_its_encounter():
+    intensive = {"location": {"display": "ICU"}, "period": {"start": "2024-06-01T09:00:00Z"}}
+    stay = SUBJECT | {"resourceType": "Encounter", "id": "stay", "class": {"code": "IMP"}}
+    stay |= {"location": [intensive], "serviceType": {"text": "Surgery"}}
+    during = {"encounter": {"reference": "Encounter/stay"}}
+    found = records(
+        stay,
+        observation("2823-3", 4, "mmol/L", "2024-05-01T07:00:00Z"),
+        observation("2823-3", 4, "mmol/L", "2024-06-01T07:00:00Z", **during),
+        observation("2823-3", 4, "mmol/L", "2024-06-01T13:00:00Z", **during),
+    )
+    assert found.labs.select("location", "department").rows() == [
+        (None, None),
+        ("ward", "surgery"),
+        ("icu", "surgery"),
+    ]

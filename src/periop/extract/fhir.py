@@ -9,10 +9,22 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract.columns import loose
-from periop.extract.terminology import terminology
-
-Resource = dict[str, Any]
-Row = dict[str, Any]
+from periop.extract.fhir_elements import (
+    Resource,
+    Row,
+    as_instant,
+    best_name,
+    codes_of,
+    codings_of,
+    id_in,
+    is_known,
+    loinc_of,
+    names_of,
+    period_of,
+    place_of,
+    quantity_of,
+    value_of,
+)
 
 # For someone who died on an unknown day: no window is covered, so the outcome is unknown.
 NEVER_FOLLOWED = "1900-01-01"
@@ -23,7 +35,7 @@ FHIR_COLUMNS = {
     "patients": "patient_id birth_date sex died followed_until",
     "encounters": f"{_CASE} type",
     "cases": f"{_CASE} procedure procedure_name category",
-    "labs": "patient_id time reported test code value unit",
+    "labs": "patient_id time reported test code value unit location department",
     "vitals": "case_id time signal value unit",
     "drugs": "case_id time drug dose unit stop",
     "diagnoses": "patient_id encounter_id code system time poa",
@@ -39,7 +51,6 @@ _TYPES = (
     "MedicationAdministration",
 )
 _VOID = {"entered-in-error", "cancelled", "not-done", "refuted"}
-_LOINC = "http://loinc.org"
 _BODY_CODES = {"8302-2": "height", "29463-7": "weight", "39156-5": "bmi"}
 _BODY_UNITS = {
     "height": {"cm": 1, "m": 100, "[in_i]": 2.54, "in": 2.54},
@@ -82,76 +93,6 @@ def _resources(node: Any, url: Any, depth: int) -> Iterator[tuple[str, Resource]
         yield str(url or ""), node
 
 
-def _tail(reference: str) -> str:
-    """The id in `Patient/7/_history/2`, `https://host/Patient/7` or `urn:uuid:7`."""
-    return reference.partition("/_history")[0].removeprefix("urn:uuid:").rpartition("/")[2]
-
-
-def _codings(concept: Any) -> list[dict[str, Any]]:
-    concepts = concept if isinstance(concept, list) else [concept or {}]
-    return [coding for each in concepts for coding in each.get("coding", ())]
-
-
-def _codes(concept: Any) -> list[str]:
-    return [str(coding["code"]) for coding in _codings(concept) if "code" in coding]
-
-
-def _names(concept: dict[str, Any] | None) -> list[str]:
-    """What a concept is called, words before codes."""
-    words = [(concept or {}).get("text"), *(coding.get("display") for coding in _codings(concept))]
-    return [str(name) for name in words if name] + _codes(concept)
-
-
-def _is_known(table: str, name: str) -> bool:
-    return terminology(table).find(name) in terminology(table).terms
-
-
-def _best_name(table: str, concept: dict[str, Any] | None) -> str | None:
-    """periop's own name, else a known LOINC code or name, else the concept's words."""
-    names = _names(concept)
-    own = [name for name in names if name in terminology(table).terms]
-    known = (name for name in [*own, _loinc(concept), *names] if name and _is_known(table, name))
-    return next(known, names[0] if names else None)
-
-
-def _loinc(concept: Any) -> str | None:
-    return next(
-        (each.get("code") for each in _codings(concept) if each.get("system") == _LOINC), None
-    )
-
-
-def _period(resource: Resource, name: str) -> tuple[str | None, str | None]:
-    period = resource.get(f"{name}Period") or {}
-    instant = resource.get(f"{name}DateTime") or resource.get(f"{name}Instant")
-    return instant or period.get("start"), period.get("end")
-
-
-def _instant(text: str | None) -> datetime | None:
-    """For sorting rows into cases only; the tables keep the text."""
-    try:
-        time = datetime.fromisoformat(text or "")
-    except ValueError:
-        return None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-def _quantity(quantity: dict[str, Any]) -> tuple[str | None, str | None]:
-    value = quantity.get("value")
-    text = None if value is None else f"{quantity.get('comparator', '')}{value}"
-    is_ucum = "unitsofmeasure" in quantity.get("system", "")
-    unit = quantity.get("code") if is_ucum else None
-    return text, unit or quantity.get("unit") or quantity.get("code")
-
-
-def _value(observation: dict[str, Any]) -> tuple[str | None, str | None]:
-    if "valueQuantity" in observation:
-        return _quantity(observation["valueQuantity"])
-    if names := _names(observation.get("valueCodeableConcept")):
-        return names[0], None
-    given = (observation.get(f"value{kind}") for kind in ("String", "Integer", "Boolean"))
-    return next((str(value) for value in given if value is not None), None), None
-
-
 class _Reader:
     def __init__(self, columns: Iterable[str]) -> None:
         taken = {*FHIR_COLUMNS["cases"].split(), "age", "sex"}
@@ -161,6 +102,7 @@ class _Reader:
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.cases_by_patient: dict[str | None, list[Row]] = defaultdict(list)
         self.stays: dict[str, Row] = {}
+        self.encounters: dict[str | None, Resource] = {}
         self.observed_at: dict[tuple[str, str], datetime] = {}
 
     def add(self, url: str, resource: Resource) -> None:
@@ -168,7 +110,7 @@ class _Reader:
         if (kind := resource["resourceType"]) not in _TYPES:
             return
         same_kind = self.resources[kind]
-        identifier = str(resource.get("id") or _tail(url) or f"{kind}-{len(same_kind) + 1}")
+        identifier = str(resource.get("id") or id_in(url) or f"{kind}-{len(same_kind) + 1}")
         if url:
             self.ids_by_url[url] = identifier
         key = identifier, str(resource.get("subject"))
@@ -185,7 +127,7 @@ class _Reader:
                 try:
                     if not _VOID & {
                         resource.get("status"),
-                        *_codes(resource.get("verificationStatus")),
+                        *codes_of(resource.get("verificationStatus")),
                     }:
                         step(resource)
                 except InputError:
@@ -205,7 +147,7 @@ class _Reader:
 
     def _link(self, reference: dict[str, Any] | None) -> str | None:
         if text := (reference or {}).get("reference"):
-            return self.ids_by_url.get(text) or _tail(text)
+            return self.ids_by_url.get(text) or id_in(text)
         return (reference or {}).get("identifier", {}).get("value")
 
     def _patient(self, patient: Resource) -> None:
@@ -221,7 +163,7 @@ class _Reader:
 
     def _encounter(self, encounter: Resource) -> None:
         period = encounter.get("period", {})
-        disposition = _codes(encounter.get("hospitalization", {}).get("dischargeDisposition"))
+        disposition = codes_of(encounter.get("hospitalization", {}).get("dischargeDisposition"))
         stay = {
             "encounter_id": encounter["id"],
             "admitted": period.get("start"),
@@ -229,43 +171,43 @@ class _Reader:
             "died_in_hospital": bool({"exp", "20"} & set(disposition)) if disposition else None,
             "class": encounter.get("class", {}).get("code"),
         }
-        self.stays[encounter["id"]] = stay
+        self.stays[encounter["id"]], self.encounters[encounter["id"]] = stay, encounter
         self.rows["encounters"].append(stay | {
             "case_id": encounter["id"],
             "patient_id": self._link(encounter.get("subject")),
             "start": period.get("start"),
             "end": period.get("end"),
-            "type": next(iter(_codes(encounter.get("type"))), None),
+            "type": next(iter(codes_of(encounter.get("type"))), None),
         })  # fmt: skip
 
     def _procedure(self, procedure: Resource) -> None:
         patient, concept = self._link(procedure.get("subject")), procedure.get("code")
-        start, end = _period(procedure, "performed")
+        start, end = period_of(procedure, "performed")
         parents = [self._link(part) for part in procedure.get("partOf", ())]
-        if (event := _best_name("events", concept)) and _is_known("events", event):
+        if (event := best_name("events", concept)) and is_known("events", event):
             self.rows["events"].append({"patient_id": patient, "time": start, "event": event})
             return
         self.rows["procedures"] += [
             {"case_id": case_id, "code": coding.get("code"), "system": _system(coding)}
             for case_id in parents or [procedure["id"]]
-            for coding in _codings(concept)
+            for coding in codings_of(concept)
         ]
         if parents:
             return
         patient = patient or f"Procedure/{procedure['id']}"  # counted as not in patients
         encounter = self._link(procedure.get("encounter"))
-        names = _names(concept)
+        names = names_of(concept)
         case = self.stays.get(encounter or "", {}) | {
             "case_id": procedure["id"],
             "patient_id": patient,
             "encounter_id": encounter,
             "start": start,
             "end": end or procedure.get("performedDateTime"),
-            "procedure": next(iter(_codes(concept) + names), None),
+            "procedure": next(iter(codes_of(concept) + names), None),
             "procedure_name": next(iter(names), None),
-            "category": next(iter(_codes(procedure.get("category"))), None),
+            "category": next(iter(codes_of(procedure.get("category"))), None),
         }
-        case["span"] = _instant(start), _instant(end or start)
+        case["span"] = as_instant(start), as_instant(end or start)
         self.rows["cases"].append(case)
         self.cases_by_patient[patient].append(case)
 
@@ -275,7 +217,7 @@ class _Reader:
         parents = {self._link(part) for part in resource.get("partOf", ())}
         if named := [case for case in cases if case["case_id"] in parents]:
             return named
-        at = _instant(time)
+        at = as_instant(time)
         return [
             case
             for case in cases
@@ -285,38 +227,39 @@ class _Reader:
 
     def _observation(self, observation: Resource) -> None:
         patient = self._link(observation.get("subject"))
-        start, end = _period(observation, "effective")
+        start, end = period_of(observation, "effective")
         time = end or start or observation.get("issued")
-        categories = _codes(observation.get("category"))
+        categories = codes_of(observation.get("category"))
         for part in (observation, *observation.get("component", ())):
-            value, unit = _value(part)
+            value, unit = value_of(part)
             if value is None:
                 continue
-            concept, signal = part.get("code"), _best_name("vitals", part.get("code"))
-            test = _best_name("labs", concept)
+            concept, signal = part.get("code"), best_name("vitals", part.get("code"))
+            test = best_name("labs", concept)
             is_column = self._fill_column(patient, concept, value, unit, time)
-            if _loinc(concept) in _BODY_CODES or not (signal and test):
+            if loinc_of(concept) in _BODY_CODES or not (signal and test):
                 continue
-            if "vital-signs" in categories or (not categories and _is_known("vitals", signal)):
+            if "vital-signs" in categories or (not categories and is_known("vitals", signal)):
                 reading = {"time": time, "signal": signal, "value": value, "unit": unit}
                 cases = self._cases_around(observation, time)
                 self.rows["vitals"] += [reading | {"case_id": case["case_id"]} for case in cases]
             elif (
                 "laboratory" in categories
-                or _is_known("labs", test)
+                or is_known("labs", test)
                 or not (categories or is_column)
             ):
                 self.rows["labs"].append({
                     "patient_id": patient, "time": time, "reported": observation.get("issued"),
-                    "test": test, "code": _loinc(concept), "value": value, "unit": unit,
+                    "test": test, "code": loinc_of(concept), "value": value, "unit": unit,
+                    **place_of(self.encounters.get(self._link(observation.get("encounter"))), time),
                 })  # fmt: skip
 
     def _fill_column(
         self, patient: str | None, concept: Any, value: str, unit: str | None, time: str | None
     ) -> bool:
         """Whether the observation is one of the wanted columns."""
-        keys = [loose(name) for name in _names(concept)]
-        keys += [_BODY_CODES.get(_loinc(concept) or "", "")]
+        keys = [loose(name) for name in names_of(concept)]
+        keys += [_BODY_CODES.get(loinc_of(concept) or "", "")]
         keys += ["asa" for key in keys if key.startswith(_ASA_NAMES)]
         if not (key := next((key for key in keys if key in self.wanted), None)):
             return False
@@ -326,7 +269,7 @@ class _Reader:
                     f"Observations of {key} need a unit of: {', '.join(_BODY_UNITS[key])}."
                 )
             value = str(float(value) * _BODY_UNITS[key][unit])
-        at = _instant(time) or datetime.min.replace(tzinfo=UTC)
+        at = as_instant(time) or datetime.min.replace(tzinfo=UTC)
         for case in self.cases_by_patient[patient]:
             if self.observed_at.get((case["case_id"], key), at) <= at <= (case["span"][1] or at):
                 self.observed_at[case["case_id"], key] = at
@@ -334,11 +277,11 @@ class _Reader:
         return True
 
     def _condition(self, condition: Resource) -> None:
-        codings = _codings(condition.get("code"))
+        codings = codings_of(condition.get("code"))
         icd = [coding for coding in codings if "icd" in coding.get("system", "")]
         flags = [
             extension.get("valueCode")
-            or next(iter(_codes(extension.get("valueCodeableConcept"))), None)
+            or next(iter(codes_of(extension.get("valueCodeableConcept"))), None)
             for extension in condition.get("extension", ())
             if "onadmission" in loose(extension.get("url", ""))
         ]
@@ -348,18 +291,18 @@ class _Reader:
                 "encounter_id": self._link(condition.get("encounter")),
                 "code": coding.get("code"),
                 "system": _system(coding),
-                "time": condition.get("recordedDate") or _period(condition, "onset")[0],
+                "time": condition.get("recordedDate") or period_of(condition, "onset")[0],
                 "poa": next(iter(flags), None),
             }
             for coding in icd or codings[:1]
         ]
 
     def _administration(self, administration: Resource) -> None:
-        start, stop = _period(administration, "effective")
+        start, stop = period_of(administration, "effective")
         dosage = administration.get("dosage", {})
         rate = dosage.get("rateQuantity")
-        dose, unit = _quantity(rate or dosage.get("dose", {}))
-        drug = _best_name("drugs", administration.get("medicationCodeableConcept"))
+        dose, unit = quantity_of(rate or dosage.get("dose", {}))
+        drug = best_name("drugs", administration.get("medicationCodeableConcept"))
         row = {
             "time": start,
             "drug": drug or administration.get("medicationReference", {}).get("display"),
@@ -379,7 +322,7 @@ def _updated(resource: Resource) -> str:
 def _system(coding: dict[str, Any]) -> str | None:
     """`icd-10-cm` from its URL; the reader shortens that to `icd10`."""
     system = coding.get("system")
-    return "snomed" if "snomed" in (system or "") else system and _tail(system)
+    return "snomed" if "snomed" in (system or "") else system and id_in(system)
 
 
 def _frame(rows: list[Row], columns: list[str]) -> pl.DataFrame:

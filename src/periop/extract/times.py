@@ -29,6 +29,8 @@ _COMPACT = (
 )
 _ZERO_DATE = r"^00[0 ./:-]{6,}$"  # how MySQL and SAP write no date
 _ISO_FORMATS = {19: "%Y-%m-%d?%H:%M:%S", 16: "%Y-%m-%d?%H:%M", 26: "%Y-%m-%d?%H:%M:%S%.f"}
+_ISO_DATE = r"^\d{4}-\d\d-\d\d$"
+_ISO_INSTANT = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?(?:Z|[-+][01]\d:\d\d)$"
 _SERIAL_DAYS = (20_000, 73_050)  # 1954 to 2099; smaller numbers are more likely minutes or seconds
 _EPOCH_SECONDS = (1e9, 4e9)
 _YEARS = (1850, 2400)  # outside lie placeholders such as 9999-12-31; shifted dates stay inside
@@ -126,12 +128,20 @@ def _from_text(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
 
 
 def _plain_iso(text: pl.Series) -> pl.Series | None:
-    """The whole column at once, if it is all in one ISO form with no offset."""
+    """The whole column at once, if it is all in one ISO form: dates, clock times or instants."""
     given = text.drop_nulls()
     first = given[0] if len(given) else ""
-    if (form := _ISO_FORMATS.get(len(first))) is None or first[10] not in "T " or first[4] != "-":
+    form = _ISO_FORMATS.get(len(first))
+    if first[4:5] != "-" or first[10:11] not in "T ":
         return None
-    clock = text.str.to_datetime(form.replace("?", first[10]), time_unit="us", strict=False)
+    if len(first) == len("2021-03-04") and given.str.contains(_ISO_DATE).all():
+        clock = text.str.to_date("%Y-%m-%d", strict=False)
+    elif form:
+        clock = text.str.to_datetime(form.replace("?", first[10]), time_unit="us", strict=False)
+    elif given.str.contains(_ISO_INSTANT).all():
+        clock = text.str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
+    else:
+        return None
     return clock if clock.null_count() == text.null_count() else None
 
 
@@ -175,17 +185,18 @@ def to_times(
     name = series.name
     is_date = unreadable = pl.Series([False]).new_from_index(0, len(series))
     offset = None
+    if series.dtype not in (pl.Datetime, pl.Date, pl.Null):
+        text = as_string(series)
+        series = text if (iso := _plain_iso(text)) is None else iso
     if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
         clock = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(TIME)
         offset = pl.Series([0]).new_from_index(0, len(series))
     elif series.dtype in (pl.Datetime, pl.Date, pl.Null):
         clock = series.cast(TIME)
         is_date = ~is_date if series.dtype == pl.Date else is_date
-    elif (iso := _plain_iso(text := as_string(series))) is not None:
-        clock = iso
     else:
-        values = text.unique()
-        parsed = _from_text(values, order).select(pl.all().gather(look_up(text, values)))
+        values = series.unique()
+        parsed = _from_text(values, order).select(pl.all().gather(look_up(series, values)))
         clock, offset, is_date = parsed["clock"], parsed["offset"], parsed["is_date"]
         unreadable = clock.is_null() & ~parsed["blank"]
 
