@@ -32,8 +32,7 @@ def floats(values: pl.Series) -> np.ndarray:
 def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
     """The index of each text in `names`, which are distinct; -1 where it is not among them."""
     if len(texts) + len(names) <= _FEW:
-        places = {name: place for place, name in enumerate(names)}
-        places.pop(None, None)  # type: ignore[call-overload]
+        places = {name: place for place, name in enumerate(names) if name is not None}
         return frozen(np.array([places.get(text, -1) for text in texts.to_list()], np.int32))
     if texts.dtype == pl.String:
         texts = texts.cast(pl.Categorical(pl.Categories.random()))

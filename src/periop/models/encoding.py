@@ -111,7 +111,7 @@ def as_frame(X: Any) -> tuple[pl.DataFrame, bool]:
 
 def _from_pandas(column: Any) -> pl.Series:
     if column.dtype.name not in ("object", "category"):
-        return pl.from_pandas(column)
+        return pl.Series(pl.from_pandas(column))
     values = column.astype(object).where(column.notna(), None).tolist()
     series = pl.Series(values, strict=False)
     return _text(series) if column.dtype.name == "category" else series
@@ -139,8 +139,8 @@ def _common_levels(column: pl.Series, patients: pl.Series) -> list[str]:
     shown: dict[str, str] = {}
     for spelling, level in folded.items():
         shown.setdefault(level, spelling.strip())
-    level = pl.col("spelling").replace_strict(folded, return_dtype=pl.String)
-    counted = rows.group_by(level).agg(pl.col("patient").n_unique()).sort("spelling")
+    as_level = pl.col("spelling").replace_strict(folded, return_dtype=pl.String)
+    counted = rows.group_by(as_level).agg(pl.col("patient").n_unique()).sort("spelling")
     return [
         shown[name]
         for name, count in Counter(dict(counted.iter_rows())).most_common()

@@ -29,7 +29,8 @@ _PAGED = "The record came in pages and only the first was read, so this risk may
 
 
 def _templates(scorer: Scorer) -> dict[str, str]:
-    kinds = sorted({kind for table in scorer.tables for kind in _RESOURCES.get(table, ())})
+    needed = {kind for table in scorer.tables for kind in _RESOURCES.get(table, ())}
+    kinds = sorted(needed | {"Encounter"} if scorer.lab_places else needed)
     searches = {kind: f"{kind}?patient={{{{context.patientId}}}}" for kind in kinds}
     return {"Patient": "Patient/{{context.patientId}}"} | searches
 
@@ -37,17 +38,11 @@ def _templates(scorer: Scorer) -> dict[str, str]:
 def _prefetched(scorer: Scorer, call: dict[str, Any]) -> list[dict[str, Any]]:
     """A key that is null means `none on record`; one that is absent means `not fetched`."""
     prefetch = call.get("prefetch") or {}
-    if not isinstance(prefetch, dict) or not all(
-        isinstance(v, dict | None) for v in prefetch.values()
-    ):
-        raise InputError("prefetch must be an object of FHIR resources.")
-    # Early clients wrap each resource beside a response.
-    given = {key: value and value.get("resource", value) for key, value in prefetch.items()}
-    if not all(isinstance(value, dict | None) for value in given.values()):
+    if not isinstance(prefetch, dict) or set(map(type, prefetch.values())) - {dict, type(None)}:
         raise InputError("prefetch must be an object of FHIR resources.")
     fetched = {
         key: value
-        for key, value in given.items()
+        for key, value in prefetch.items()
         if not value or value.get("resourceType") != "OperationOutcome"
     }
     if absent := [key for key in _templates(scorer) if key not in fetched]:

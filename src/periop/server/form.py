@@ -64,13 +64,20 @@ def known_names(scorer: Scorer) -> dict[str, dict[str, str | None]]:
 def table_columns(scorer: Scorer) -> dict[str, list[str]]:
     """The columns to offer for each long table, its key first."""
     more = {
-        "labs": ["unit"],
+        "labs": ["unit", *_places(scorer)],
         "vitals": ["signal", "value"],
         "drugs": ["stop"],
         "diagnoses": ["time"],
     }
     tables = [table for table in REQUIRED if table in scorer.tables - {"cases", "patients"}]
     return {table: [*REQUIRED[table], *more.get(table, ())] for table in tables}
+
+
+def _places(scorer: Scorer) -> dict[str, str | None]:
+    profile = scorer.model.manifest.profile
+    return {
+        name: next(iter(profile[f"lab_{name}"].levels or ()), None) for name in scorer.lab_places
+    }
 
 
 def _middle(summary: Summary | None) -> float | None:
@@ -110,7 +117,9 @@ def typical_case(scorer: Scorer) -> dict[str, list[dict[str, Any]]]:
     for test, unit in list(names.get("labs", {}).items())[:12]:
         if (value := _middle(profile.get(f"{test}_last"))) is not None:
             tables["labs"].append(
-                patient | {"time": _at(-60), "test": test, "value": value, "unit": unit}
+                patient
+                | {"time": _at(-60), "test": test, "value": value, "unit": unit}
+                | _places(scorer)
             )
     if scorer.by_lab_day and not tables["labs"]:
         tables["labs"] = [

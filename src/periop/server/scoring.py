@@ -53,6 +53,12 @@ class Scorer:
     def by_lab_day(self) -> bool:
         return self.model.manifest.plan.moment.anchor == "lab_day"
 
+    @property
+    def lab_places(self) -> list[str]:
+        """Which of a result's location and department the model uses."""
+        profile = self.model.manifest.profile
+        return [name for name in ("location", "department") if f"lab_{name}" in profile]
+
     def score(
         self, frames: Mapping[str, pl.DataFrame], reading: ReadingOptions, latest: bool = False
     ) -> list[Answer]:

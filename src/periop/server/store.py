@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -23,8 +24,9 @@ _APPLICATION = int.from_bytes(b"peri")
 Database = sqlite3.Connection
 
 
+@lru_cache(maxsize=64)  # a message's results share their times
 def stamp(time: datetime) -> str:
-    """Text that sorts as the times do."""
+    """Text that sorts as the times do. An aware time must be in UTC."""
     return time.replace(tzinfo=None).isoformat(timespec="microseconds")
 
 
@@ -129,11 +131,3 @@ def read_store(path: str | Path) -> dict[str, pl.DataFrame]:
         FROM patients WHERE {real}"""
     with reading(path) as database:
         return {"labs": _text_frame(database, labs), "patients": _text_frame(database, patients)}
-
-
-def read_callbacks(path: str | Path) -> pl.DataFrame:
-    """patient_id, and called_at in UTC."""
-    with reading(path) as database:
-        query = "SELECT patient_id, called_at FROM callbacks WHERE called IS NOT NULL"
-        calls = _text_frame(database, query)
-    return calls.with_columns(pl.col("called_at").str.to_datetime("%FT%T%.f", time_unit="us"))

@@ -18,7 +18,8 @@ MOST_COLUMNS = 10_000
 MOST_CELLS = 2_000_000
 
 _WHOLE = {int, type(None)}
-_PLAIN = [
+_PLAIN: list[tuple[set[Any], Any]] = [
+    ({type(None)}, pl.Null),
     ({str, type(None)}, pl.String),
     ({bool, type(None)}, pl.Boolean),
     (_WHOLE, pl.Int64),

@@ -48,7 +48,7 @@ class Assessor:
         ):
             raise InputError(
                 f"The model '{self.scorer.name}' needs '{more[0]}', which an HL7 feed does not "
-                "bring. Train a lab-day model on labs, age and sex alone."
+                "bring. Train one that needs only labs and patients, as `recipe: lab-day` does."
             )
 
     @contextmanager
@@ -158,7 +158,9 @@ class Assessor:
         """The results that the model may look back on, and the patients who are on two clocks."""
         assert self.scorer is not None
         lookback = self.scorer.model.manifest.plan.lookback.labs
-        results, patients, cursor = [], [], database.cursor()
+        results: list[Any] = []
+        patients: list[Any] = []
+        cursor = database.cursor()
         cursor.row_factory = None
         for patient_id in patient_ids:
             last = latest_result(database, patient_id)

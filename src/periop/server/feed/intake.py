@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import fields, replace
 from datetime import UTC, date, datetime
+from functools import cache, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -18,10 +19,14 @@ _RESULT_FIELDS = [field.name for field in fields(hl7.Result)]
 _LATEST = stamp(datetime.max)
 
 
+@cache
+def _insertion(table: str, *names: str) -> str:
+    columns, places = ", ".join(f'"{name}"' for name in names), ", ".join("?" * len(names))
+    return f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({places})"
+
+
 def insert(database: Database, table: str, row: dict[str, Any]) -> int:
-    columns, places = ", ".join(f'"{name}"' for name in row), ", ".join("?" * len(row))
-    query = f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({places})"
-    return database.execute(query, [*row.values()]).lastrowid or 0
+    return database.execute(_insertion(table, *row), [*row.values()]).lastrowid or 0
 
 
 def surviving(database: Database, patient_id: str) -> str:
@@ -98,8 +103,9 @@ class Intake:
     def _apply(self, database: Database, result: hl7.Result, utc: bool) -> None:
         patient_id, time = result.patient_id, stamp(result.time)
         rows = database.execute(
-            'SELECT * FROM results WHERE patient_id = ? AND "order" = ? AND (? OR time = ?)',
-            [patient_id, result.order, not result.order.startswith("^"), time],
+            """SELECT * FROM results WHERE patient_id = ?1 AND "order" = ?2 AND (?3 OR time = ?4)
+            AND (?5 = '' OR item IN (?5, ''))""",
+            [patient_id, result.order, not result.order.startswith("^"), time, result.item],
         )
         stored = {_result(row): row for row in rows}
         kept = hl7.apply_result(stored, result)
@@ -148,6 +154,7 @@ class Intake:
         queue(database, new)
 
 
+@lru_cache(maxsize=16384)
 def _number(value: str | None) -> str | None:
     """Read alone, so that no other patient's decimal comma can change it. HL7's mark is a point."""
     if not (number := parse_number(value or "", False)):
@@ -176,5 +183,7 @@ def _patient(database: Database, patient_id: str) -> hl7.Patient | None:
 
 
 def _result(row: Any) -> hl7.Result:
-    times = {name: row[name] and datetime.fromisoformat(row[name]) for name in _TIMES}
+    times: dict[str, Any] = {
+        name: row[name] and datetime.fromisoformat(row[name]) for name in _TIMES
+    }
     return hl7.Result(**{name: row[name] for name in _RESULT_FIELDS} | times)

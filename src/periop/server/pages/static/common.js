@@ -37,7 +37,7 @@ export async function request(path, body) {
 }
 
 export function words(name) {
-  const text = name.replaceAll("_", " ");
+  const text = name.replaceAll("_", " ").replace(/\b(aki|icu)(?![a-z])/g, (short) => short.toUpperCase());
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
@@ -69,6 +69,13 @@ export function factorBars(factors) {
       text, effect > 0 ? "up" : "down", 0.5 + Math.min(effect, 0) / largest,
       Math.abs(effect) / largest, `× ${Math.exp(effect).toFixed(2)}`))),
   ];
+}
+
+/** Folded when there are many, so that the risk stays in sight. */
+export function cautions(warnings) {
+  return warnings.length > 0 && element("details.notice", { open: warnings.length <= 3 },
+    element("summary", `Check the inputs (${warnings.length})`),
+    element("ul", warnings.map((text) => element("li", text))));
 }
 
 byId("print").onclick = () => print();

@@ -4,6 +4,7 @@ import { element, fill, table, words } from "./common.js";
 
 const MOST_ROWS_SHOWN = 30;
 const MOST_OPTIONS = 20;
+const CARRIED_OVER = ["time", "location", "department"];
 const PATTERNS = { time: "YYYY-MM-DD HH:MM", date: "YYYY-MM-DD" };
 const COLUMN_TYPES = { time: "time", reported: "time", stop: "time", value: "number", dose: "number" };
 
@@ -51,8 +52,8 @@ export function fieldInput({ name, label, unit, type, levels, low, high }, row, 
 
 export function tableEditor(name, model, { tables, ids }, changed) {
   const rows = tables[name], units = model.names[name] ?? {};
-  const [key, ...required] = model.columns[name];
-  const columns = [...new Set([...required, ...Object.keys(rows[0] ?? {})])].filter((column) => !(column in ids));
+  const [key, ...offered] = model.columns[name];
+  const columns = [...new Set([...offered, ...Object.keys(rows[0] ?? {})])].filter((column) => !(column in ids));
   const named = columns.find((column) => ["test", "signal", "drug"].includes(column));
   const list = choices(`names in ${name}`, Object.keys(units));
   const [count, grid, more] = [element("span.small"), element("div.grid"), element("span.small")];
@@ -86,7 +87,8 @@ export function tableEditor(name, model, { tables, ids }, changed) {
 
   function add() {
     const blank = Object.fromEntries(columns.map((column) => [column, null]));
-    rows.push({ ...blank, [key]: ids[key], ...("time" in blank && { time: rows.at(-1)?.time ?? null }) });
+    for (const column of CARRIED_OVER) if (column in blank) blank[column] = rows.at(-1)?.[column] ?? null;
+    rows.push({ ...blank, [key]: ids[key] });
     search.value = "";
     draw();
     grid.querySelector("tbody tr:last-child input").focus();

@@ -1,4 +1,4 @@
-import { bar, byId, clock, element, factorBars, fill, percent, request, words } from "./common.js";
+import { bar, byId, cautions, clock, element, factorBars, fill, percent, request, words } from "./common.js";
 import { fieldInput, tableEditor } from "./inputs.js";
 import { emptyCase, subjects, uploadedCase } from "./cases.js";
 
@@ -40,7 +40,8 @@ function outcomeCard(answer) {
       bar("The cohort's average", "other", 0, average / scale, percent(average)),
       threshold !== null && bar("Threshold", "other", 0, threshold / scale, percent(threshold))),
     factorBars(answer.factors),
-    element("p.small", card.definition, auroc && ` AUROC on held-out cases: ${auroc.toFixed(2)}.`));
+    element("details.small", element("summary", "What is predicted"),
+      card.definition, auroc && ` AUROC on held-out cases: ${auroc.toFixed(2)}.`));
 }
 
 function show(content, glance = "") {
@@ -57,10 +58,8 @@ function showRisks(predictions) {
   const moment = own.at(-1)?.predicted_at;
   const answers = own.filter((each) => each.predicted_at === moment);
   if (!answers.length) return show(element("p.panel.empty", "Add a lab result to see the risk."));
-  const { warnings } = answers[0];
   show([
-    warnings.length > 0 && element("div.notice", element("b", "Check the inputs"),
-      element("ul", warnings.map((text) => element("li", text)))),
+    cautions(answers[0].warnings),
     answers.map(outcomeCard),
     element("p.small", moment && `From what was known at ${clock(moment)}. `,
       "Factors describe the model; changing one does not show the effect of a treatment."),
@@ -131,6 +130,7 @@ async function upload({ target }) {
 function chooseModel() {
   model = models[byId("model").selectedIndex];
   model.byLabDay = model.predict_at === "lab_day";
+  document.querySelector(".synthetic")?.toggleAttribute("hidden", !model.synthetic);
   const period = model.period ? `, ${model.period.map((day) => day.slice(0, 7)).join(" to ")}` : "";
   byId("about").textContent = `Model ${model.name}, version ${model.version}, developed on `
     + `${model.rows.toLocaleString("en")} ${model.byLabDay ? "moments" : "cases"}${period}.`;

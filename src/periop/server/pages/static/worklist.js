@@ -1,4 +1,4 @@
-import { byId, clock, element, factorBars, fill, percent, request, table } from "./common.js";
+import { byId, cautions, clock, element, factorBars, fill, percent, request, table } from "./common.js";
 
 const REFRESH = 5000;
 const LATE_SECONDS = 60;
@@ -24,14 +24,15 @@ function described(finding) {
   if (finding.kind === "risk") {
     const outcome = view.model?.outcomes[0];
     const threshold = outcome?.threshold && `; the threshold is ${percent(outcome.threshold)}`;
-    return [`Risk ${outcome ? `of ${outcome.name} ` : ""}${percent(finding.risk)}`, `when first flagged${threshold ?? ""}`];
+    return [`Risk ${outcome ? `of ${outcome.name.replaceAll("_", " ")} ` : ""}${percent(finding.risk)}`, `when first flagged${threshold ?? ""}`];
   }
   const { verdict, limit_unit: unit } = finding, result = `${finding.label} ${measured(finding)}`;
   const taken = `taken ${clock(finding.time)}${finding.status === "final" ? "" : `, ${finding.status}`}`;
   if (finding.kind === "correction") {
     return [`${result} ${finding.revised ? `is now ${finding.revised}` : "was withdrawn"}`, `the first value was called; ${taken}`];
   }
-  const limit = () => `${verdict}: the limit is ${Number(finding[verdict]?.toPrecision(4))} ${unit ?? ""}`.trim();
+  const assumed = unit && !finding.unit ? ", and no unit was sent" : "";
+  const limit = () => `${verdict}: the limit is ${Number(finding[verdict]?.toPrecision(4))} ${unit ?? ""}`.trim() + assumed;
   const reasons = {
     flagged: `flagged ${finding.flag} by the laboratory`,
     unit: "unknown unit, so not checked against the limits",
@@ -48,20 +49,19 @@ function folded(selector, key, summary, ...content) {
 function riskNow({ current }) {
   if (!current) return null;
   if (current.risk === null) return element("p.small", "The model could not score the latest results.");
-  return element("p.small", `Risk now ${percent(current.risk)}`, current.warnings.length > 0 && ", with cautions: see below");
+  return element("p.small", `Risk now ${percent(current.risk)}`, current.warnings.length > 0 && ", from unusual or incomplete inputs");
 }
 
 function behind({ results, current }) {
   const rows = results.map((result) => [
     result.label,
     element(["low", "high", "flagged"].includes(result.verdict) ? "td.marked" : "td", measured(result)),
-    clock(result.time),
     result.previous && measured(result.previous),
+    clock(result.time),
   ]);
   return element("div.behind",
-    element("div", element("h3", "Latest results"), table(["Test", "Result", "Taken", "Before"], rows)),
-    current && element("div", factorBars(current.factors),
-      current.warnings.length > 0 && [element("h3", "Cautions"), element("ul", current.warnings.map((text) => element("li", text)))]));
+    element("div", element("h3", "Latest results"), table(["Test", "Result", "Before", "Taken"], rows)),
+    current && element("div", factorBars(current.factors), cautions(current.warnings)));
 }
 
 function patientCard(entry) {
@@ -160,6 +160,7 @@ async function refresh() {
     return drawNotices([["bad", `${error.message} This list is out of date.`]]);
   }
   const { patients, feed, done, limits } = view;
+  document.querySelector(".synthetic")?.toggleAttribute("hidden", !view.synthetic_model);
   document.title = `${patients.length ? `(${patients.length}) ` : ""}Callback worklist · periop`;
   const last = feed.seconds_since_result === undefined ? "" : ` Last result ${span(feed.seconds_since_result)} ago.`;
   byId("status").textContent = `As of ${clock(view.now)}, most urgent first.${last}`;

@@ -1,0 +1,19 @@
+"""Small saved models, made without a run's report, which takes most of the time."""
+
+from periop.analysis.building import open_study, prepared
+from periop.analysis.reuse import reused_analysis
+from periop.deployment.storage import save_model
+from periop.evaluation.findings import assess
+from periop.experiment.development import develop
+from periop.experiment.packaging import package
+from periop.study.loading import load_study
+
+
+def train(keys, folder):
+    study = load_study({"validation": {"test_fraction": 0.3}} | keys)
+    extract = open_study(study)
+    study = prepared(study, extract)
+    analysis = reused_analysis(study, extract, None)
+    development = develop(study, analysis, None, None, provenance={}, synthetic=extract.synthetic)
+    save_model(package(development, assess(development.evidence).metrics, extract), folder)
+    return folder
