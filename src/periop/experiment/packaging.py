@@ -75,10 +75,10 @@ def outcome_card(
     headlines = metrics.filter(pl.col("metric").is_in(_HEADLINES), outcome=outcome, model=model)
     return OutcomeCard(
         definition=definition_without_sql(rule),
-        prevalence=round(labels.sum() / labels.count(), 6),
+        prevalence=round(int(labels.sum()) / labels.count(), 6),
         thresholds=dict(thresholds.select("rule", "threshold").iter_rows()),
         risks=Summary.of(held_out["risk"], patient_codes(held_out)),
-        alert_rate=None if threshold is None else (held_out["risk"] >= threshold).mean(),
+        alert_rate=None if threshold is None else (held_out["risk"] >= threshold).to_numpy().mean(),
         held_out_patients=held_out["patient_id"].n_unique(),
         auroc_error=headlines.filter(metric="auroc")
         .select(((pl.col("high") - pl.col("low")) / (2 * Z)).fill_nan(None).first())
