@@ -28,7 +28,7 @@ def hidden_cells(counts: np.ndarray) -> np.ndarray:
                 partners = np.flatnonzero(~marks & (cells > 0))
                 if marks.sum() == 1 and len(partners):
                     # A partner that crosses a hidden cell's line needs none of its own.
-                    alone = ~covered.any(axis=0)[partners]
+                    alone = covered[:, partners].sum(axis=0) == 0
                     marks[partners[np.lexsort((cells[partners], alone))[0]]] = True
         if hidden.sum() == before:
             return hidden

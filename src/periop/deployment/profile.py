@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from periop.disclosure import is_small
 from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 MOST_LEVELS = 200
@@ -39,23 +40,25 @@ class Summary:
 
     @classmethod
     def of(cls, column: pl.Series, patients: np.ndarray) -> Self:
-        missing = round(column.null_count() / max(len(column), 1), 4)
+        missing = _shares(np.array([column.null_count(), column.count()]))[0]
         if is_text(column):
             people = pl.DataFrame({"level": column.cast(pl.String), "patient": patients})
             counts = people.drop_nulls().unique()["level"].value_counts()
             common = counts.filter(pl.col("count") >= SMALLEST_SHOWN_COUNT)
             levels = common.sort("count", "level", descending=[True, False])["level"][:MOST_LEVELS]
             bare = cls(missing, levels=levels.to_list())
-            return cls(missing, bare._rounded_shares(column), bare.levels)
+            return cls(missing, _shares(bare.counts(column)), bare.levels)
         values = as_numbers(column)
         recorded = np.isfinite(values)
         if np.count_nonzero(np.bincount(patients[recorded])) < SMALLEST_SHOWN_COUNT:
             return cls(missing)
         values = values[recorded]
+        if is_small((values != (usual := np.median(values))).sum()):
+            values = np.full_like(values, usual)  # the mean would give those few values away
         edges = sorted({float(f"{edge:.4g}") for edge in np.quantile(values, _DECILES)})
         return cls(
             missing,
-            cls(missing, edges=edges)._rounded_shares(column),
+            _shares(cls(missing, edges=edges).counts(column)),
             edges=edges,
             mean=float(f"{values.mean():.6g}"),
             sd=float(f"{values.std():.6g}"),
@@ -74,9 +77,12 @@ class Summary:
         found = text.replace_strict(codes, default=len(self.levels), return_dtype=pl.Int64)
         return np.bincount(found.to_numpy(), minlength=len(self.levels) + 1)
 
-    def _rounded_shares(self, column: pl.Series) -> list[float]:
-        counts = self.counts(column)
-        return np.round(counts / max(counts.sum(), 1), 4).tolist()
+
+def _shares(counts: np.ndarray) -> list[float]:
+    """Where a count is too small to show, all are first rounded to multiples of that limit."""
+    if any(map(is_small, counts)):
+        counts = np.maximum(np.round(counts / SMALLEST_SHOWN_COUNT), counts > 0)
+    return np.round(counts / max(counts.sum(), 1), 4).tolist()
 
 
 def _rounded_up(value: float) -> float:
