@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,9 +11,10 @@ from scipy import stats
 from periop.disclosure import POOLED, hidden_cells, pooled
 from periop.evaluation import subgroups
 from periop.evaluation.adequacy import count_parameters, for_development
-from periop.evaluation.description import Variable, describe
+from periop.evaluation.description import Variable, describe, variables
 from periop.evaluation.performance import Performance
 from periop.evaluation.records import first, tidy
+from periop.features.base import Feature
 from tests.evaluation.samples import predictions
 
 RANDOM = np.random.default_rng(0)
@@ -104,3 +107,27 @@ def test_parameters_and_the_events_that_they_need():
     inputs = pl.DataFrame({"age": AGE, "grade": GRADE, "smoker": SMOKER, "constant": np.ones(400)})
     assert count_parameters(inputs) == 4
     assert for_development(100, 0.0079, 46).needed_events == 246  # of 31,098 rows
+
+
+def test_partners_are_hidden_where_they_cover_for_each_other():
+    table = np.array([[234, 218, 16], [14, 14, 0], [44, 41, 3], [8, 8, 0]])
+    assert np.argwhere(hidden_cells(table)).tolist() == [[0, 1], [0, 2], [2, 1], [2, 2]]
+
+
+def test_a_group_of_under_five_cannot_be_had_by_subtraction():
+    grade = Variable.of("grade", pl.Series(GRADE), pl.Series(range(400)))
+    table = describe([grade], pl.Series(np.arange(400) < 3))
+    assert table["all_count"].sum() == 400
+    assert not [name for name in table.columns if name.startswith("with")]
+
+
+def test_table_one_takes_clinical_values_from_among_many_features():
+    tests = [*(f"assay{number}" for number in range(30)), "creatinine"]
+    names = [f"{test}_{kind}" for test in tests for kind in ("first", "last", "hours_since_last")]
+    analysis = SimpleNamespace(
+        rows=pl.DataFrame({"patient_id": range(400)}),
+        inputs=pl.DataFrame(dict.fromkeys(names, AGE)),
+        features=[Feature(name, name, source="labs") for name in names],
+    )
+    labels = [variable.label for variable in variables(analysis)]
+    assert labels == ["creatinine_last", *(f"assay{number}_last" for number in range(19))]

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ from sklearn.metrics import average_precision_score, recall_score, roc_auc_score
 
 from periop.evaluation.findings import assess
 from periop.evaluation.records import first
+from tests.cohorts import developed, flat_cohort, flat_study
 
 
 def held_out(evidence, outcome="icu", model="logistic", repeat=0):
@@ -76,3 +78,15 @@ def test_a_fold_without_events_is_undefined_and_the_rest_reported(evidence):
         None,
     ]
     assert first(found.metrics, model="logistic", metric="auroc")["folds_defined"] == 2
+
+
+def test_rows_dropped_from_a_split_by_date_are_not_counted_as_training():
+    cohort = flat_cohort()
+    evidence = developed(flat_study(cohort, validation={"test_after": date(2021, 5, 1)})).evidence
+    later = cohort.filter(pl.col("end") >= date(2021, 5, 1))
+    unrelated = cohort.join(later, "patient_id", "anti")
+    found = assess(evidence).outcomes["bad"]
+    assert found.size.events == found.trained.events <= unrelated["event"].sum()
+    urgent = first(found.parts, level="urgent")
+    assert urgent["with_count"] == len(later.filter(urgency="urgent"))
+    assert urgent["without_count"] <= len(unrelated.filter(urgency="urgent"))

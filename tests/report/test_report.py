@@ -1,6 +1,5 @@
 import re
 from dataclasses import replace
-from html import unescape
 from xml.etree import ElementTree
 
 import docx
@@ -14,19 +13,12 @@ from periop.exhibits import Exhibit
 from periop.report import wording
 from periop.report.blocks import Page, Section
 from periop.report.page import write_page
-from periop.report.sections import exhibits, summary, waterfalls
+from periop.report.sections import cohort, exhibits, summary, waterfalls
+from periop.report.tables import frame_table
 from periop.report.writing import write_report
-from tests.report.awkward import FORMULA, MARKUP, MATH, RARE_LEVEL
+from tests.report.awkward import FORMULA, MARKUP, MATH, RARE_LEVEL, page_text, word_text
 
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-def page_text(path):
-    return unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", path.read_text(), flags=re.S))
-
-
-def word_text(path):
-    return " ".join(docx.Document(path).element.body.itertext())
 
 
 def test_every_figure_and_table_is_also_a_file(folder):
@@ -166,3 +158,35 @@ def test_each_kind_of_exhibit_is_drawn(tmp_path):
     assert set(drawn) == {"same_name", "same_name_2", "grid"}
     assert all("_a" in text and "MAP" in text for text in drawn.values())
     assert pl.read_csv(tmp_path / "tables" / "plain.csv").equals(table)
+
+
+def test_the_methods_say_what_ran(folder):
+    text = word_text(folder / "report.docx")
+    for words in ("repeated 2 times", "1 + c / √events", "shuffling each input", "as negative"):
+        assert words in text
+    assert "refitting without" not in text
+
+
+def test_a_hidden_reason_cannot_be_had_from_the_total(evidence, findings):
+    reasons = {"no baseline": 120, "dialysis": 23, "died": 1}
+    changed = replace(findings.outcomes["aki"], unknown_reasons=reasons)
+    blocks = cohort.flow(evidence, replace(findings, outcomes={"aki": changed}))
+    [table] = [block for block in blocks if getattr(block, "name", "") == "unknown_labels"]
+    assert [row[-1] for row in table.rows] == ["120", "hidden", "hidden"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "numbers", "signed", "expected"),
+    [
+        ("auroc", (0.002, -0.0004, 0.005), True, "+0.002 (−0.000 to +0.005)"),
+        ("npv", (0.9997, 0.999, 1), False, ">99.9% (99.9 to 100.0)"),
+    ],
+)
+def test_rounding_misleads_no_one(metric, numbers, signed, expected):
+    record = dict(zip(("value", "low", "high"), numbers, strict=True), metric=metric)
+    assert wording.estimate(record, " ", signed) == expected
+
+
+def test_an_exhibits_interval_stands_under_its_estimate():
+    data = pl.DataFrame({"Odds ratio": [1.40004], "low": [0.60591], "high": [3.23611], "%": [2.5]})
+    assert frame_table("", "", "", data).rows == [["1.40\n(0.606 to 3.24)", "2.5"]]

@@ -197,7 +197,8 @@ def _size(
 ) -> adequacy.Adequacy | None:
     evidence = held_out.evidence
     label = evidence.analysis.labels[outcome]["label"]
-    events, prevalence = int(label.sum()), label.sum() / max(label.count(), 1)
+    events = int(label.sum())
+    prevalence = events / max(label.count(), 1)
     if evidence.kind == "validation":
         return adequacy.for_validation(events, prevalence, np.nan_to_num(tested.ranking.auroc))
     explained = evidence.explanations.get(outcome)

@@ -75,7 +75,7 @@ class Performance:
     @cached_property
     def rarer_patients(self) -> int:
         return min(
-            np.count_nonzero(np.bincount(self.patient[self.label == side])) for side in (0, 1)
+            int(np.count_nonzero(np.bincount(self.patient[self.label == side]))) for side in (0, 1)
         )
 
     @property
@@ -136,7 +136,8 @@ class Performance:
         if self._curve is None or len(self._curve_draws) < 2 or len(self.label) < 20:
             return None
         tail = max(0.001, 5 / len(self.label))
-        grid = np.linspace(*np.quantile(self._logit, [tail, 1 - tail]).round(1), points)
+        start, end = np.quantile(self._logit, [tail, 1 - tail]).round(1)
+        grid = np.linspace(start, end, points)
         design = calibration.spline(grid, self._curve.knots)
         middle = grid + design @ self._curve.coefficients
         reach = critical_value(self.rarer_patients) * (self._curve_draws @ design.T).std(axis=0)

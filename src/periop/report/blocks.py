@@ -61,7 +61,7 @@ class Figure:
     name: str
     title: str
     caption: str
-    draw: "Callable[[Canvas], None]"
+    draw: "Callable[[Canvas], object]"
 
 
 @dataclass(frozen=True)

@@ -119,8 +119,8 @@ def save_figures(figures: Sequence[tuple[Figure, Path]], synthetic: bool) -> lis
             if synthetic:
                 corner = 1 - 0.02 / canvas.get_figheight()
                 canvas.text(0.99, corner, SYNTHETIC, ha="right", va="top", size=6, color=COLORS[1])
-            pixels = FigureCanvasAgg(canvas).print_to_buffer()
-            written.append(encoder.submit(_write_png, *pixels, path.with_suffix(".png")))
+            pixels, size = FigureCanvasAgg(canvas).print_to_buffer()
+            written.append(encoder.submit(_write_png, pixels, size, path.with_suffix(".png")))
             drawing = io.BytesIO()
             FigureCanvasSVG(canvas).print_svg(
                 drawing, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])

@@ -200,7 +200,7 @@ def risk_against_risk(canvas: Canvas, risks: np.ndarray, x_label: str, y_label: 
     low, high = np.quantile(risks, [0.001, 0.999]).clip(1e-5, 1)
     limits = (low / 1.3, min(high * 1.3, 1))
     axes = single_panel(canvas, x_label, y_label)
-    cloud(axes, *risks.T, alpha=0.3 if len(risks) < 4000 else 0.12)
+    cloud(axes, risks[:, 0], risks[:, 1], alpha=0.3 if len(risks) < 4000 else 0.12)
     axes.plot(limits, limits, **GUIDE)
     for side in "xy":
         Scale("", limits, percent=True, log=True).apply(axes, side)

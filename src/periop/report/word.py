@@ -13,13 +13,14 @@ from periop.report.blocks import SYNTHETIC, Page, Paragraph, Table
 from periop.report.wording import printable
 
 _RULE = '<w:{} w:val="single" w:sz="6" w:color="000000"/>'
-_TEXT_WIDTH = 9900  # twentieths of a point
+_TEXT_WIDTH, _CHARACTER, _PADDING = 9900, 110, 50  # twentieths of a point
 _WIDEST_CELL = 32  # characters
 
 
 def write_word(page: Page, path: Path) -> None:
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
+    document.styles["Normal"].font.name = "Arial"
     layout = document.sections[0]
     layout.left_margin = layout.right_margin = Inches(0.8)
     if page.synthetic:
@@ -52,7 +53,8 @@ def _add_table(document: Document, table: Table) -> None:
     xml = (
         f'<w:tbl {nsdecls("w")}><w:tblPr><w:tblW w:w="5000" w:type="pct"/>'
         f"<w:tblBorders>{_RULE.format('top')}{_RULE.format('bottom')}</w:tblBorders>"
-        '<w:tblLayout w:type="fixed"/></w:tblPr>'
+        f'<w:tblLayout w:type="fixed"/><w:tblCellMar><w:left w:w="{_PADDING}" w:type="dxa"/>'
+        f'<w:right w:w="{_PADDING}" w:type="dxa"/></w:tblCellMar></w:tblPr>'
         f"<w:tblGrid>{grid}</w:tblGrid>{rows}</w:tbl>"
     )
     title._p.addnext(parse_xml(printable(xml)))
@@ -60,12 +62,18 @@ def _add_table(document: Document, table: Table) -> None:
 
 
 def _widths(table: Table) -> list[int]:
-    """In proportion to each column's longest line; a header may break between words."""
-    needs = [
-        3 + min(max(map(len, [*header.split(), *"\n".join(cells).split("\n")])), _WIDEST_CELL)
-        for header, *cells in zip(table.header, *table.rows, strict=True)
-    ]
-    return [_TEXT_WIDTH * need // sum(needs) for need in needs]
+    """Room for each column's longest word first; the rest goes to those with longer lines."""
+    least, wishes = [], []
+    for header, *cells in zip(table.header, *table.rows, strict=True):
+        word, line = (
+            min(max(map(len, parts), default=0), _WIDEST_CELL)
+            for parts in (" ".join([header, *cells]).split(), "\n".join(cells).split("\n"))
+        )
+        least.append(_CHARACTER * word + 2 * _PADDING)
+        wishes.append(max(line - word, 0) + 1)
+    spare = max(_TEXT_WIDTH - sum(least), 0)
+    widths = [room + spare * wish / sum(wishes) for room, wish in zip(least, wishes, strict=True)]
+    return [round(_TEXT_WIDTH * width / sum(widths)) for width in widths]
 
 
 def _row(cells: list[str], text_columns: int, header: bool) -> str:

@@ -21,6 +21,7 @@ _TOP_FEATURES, _DEPENDENCE_PANELS, _MOST_LEVELS, _MOST_DOTS = 12, 4, 5, 2000
 _MOST_COMPARED = 20
 _SHADES = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 4))
 _EFFECT = "Effect on the log odds"
+_SIZE = "Mean size of effect (log odds)"
 _METHODS = {
     "permutation": (
         "Permutation importance",
@@ -100,7 +101,7 @@ def _shap(evidence: Evidence, outcome: str, explanation: Explanation) -> list[Bl
                 charts.bars,
                 labels=[explanation.features[index].label for index in top],
                 series={"": pl.DataFrame({"value": explanation.importance[top]})},
-                x=Scale("Mean absolute effect on the log odds"),
+                x=Scale(_SIZE),
             ),
         ),
         Figure(
@@ -113,7 +114,7 @@ def _shap(evidence: Evidence, outcome: str, explanation: Explanation) -> list[Bl
         Figure(
             f"{outcome}_shap_dependence",
             f"Effect against value: {outcome}",
-            "Each dot is a case; above the dashed line raises its risk. Missing values and the "
+            "Each dot is a case; above the dashed line raises its risk. Missing numbers and the "
             "most extreme 1% at each end are left out, and rare levels are pooled."
             + " Each fold's model draws a strand of its own."
             * (len(evidence.splits) > 1),
@@ -206,7 +207,7 @@ def _draw_dependence(
     canvas.set_size_inches(WIDTH, rows * step + TOP - 0.08)
     for place, index in enumerate(top):
         feature, (row, column) = explanation.features[index], divmod(place, 2)
-        box = (0.56 + 1.66 * column, 0.58 + step * (rows - 1 - row), 1.3, 1.06)
+        box = (0.56 + 1.66 * column, 0.46 + step * (rows - 1 - row), 1.3, 1.18)
         axes = panel(
             canvas, box, labeled_with_unit(feature.label, feature.unit), "" if column else _EFFECT
         )
@@ -220,29 +221,29 @@ def _draw_dependence(
             x = np.where((x >= low) & (x <= high), x, np.nan)
         else:
             levels = pooled(values, patients, _MOST_LEVELS)
-            names = levels.drop_nulls().unique().sort().to_list()
-            x = levels.rank("dense").cast(pl.Float64).to_numpy() - 1
+            names = levels.unique().sort(nulls_last=True).to_list()
+            x = levels.rank("dense").fill_null(len(names)).cast(pl.Float64).to_numpy() - 1
             x += np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
-            _name_levels(axes, ["other" if name == POOLED else name for name in names])
+            _name_levels(axes, [{POOLED: "pooled", None: "missing"}.get(n, n) for n in names])
         axes.axhline(0, **GUIDE)
         known = np.flatnonzero(np.isfinite(x))[:_MOST_DOTS]
         charts.cloud(axes, x[known], effects[known], COLORS[0], 0.45)
 
 
 def _name_levels(axes: Axes, names: list[str]) -> None:
-    room = 26 // max(len(names), 1)
-    if all(len(name) <= room for name in names):
-        axes.set_xticks(range(len(names)), [wrapped(name, room, 1) for name in names], size=6)
+    """Under the axis where they fit, and otherwise upright beside their dots."""
+    if all(len(name) <= 26 // len(names) for name in names):
+        axes.set_xticks(range(len(names)), [wrapped(name, 26, 1) for name in names], size=6)
         return
-    axes.set_xticks(
-        range(len(names)),
-        [wrapped(name, 11, 1) for name in names],
-        size=5.5,
-        rotation=30,
-        ha="right",
-        rotation_mode="anchor",
-    )
-    axes.xaxis.set_label_coords(0.5, -0.32)
+    axes.set(xticks=[], xlim=(-0.85, len(names) - 0.6))
+    axes.xaxis.set_label_coords(0.5, -0.05)
+    for place, name in enumerate(names):
+        if place % 2:
+            axes.axvspan(place - 0.68, place + 0.32, color=GRAY, alpha=0.12, linewidth=0)
+        axes.text(
+            place - 0.28, 0.02, wrapped(name, 28, 1), size=5.5, rotation=90, ha="right",
+            va="bottom", transform=axes.get_xaxis_transform(),
+        )  # fmt: skip
 
 
 def _importance(evidence: Evidence, outcome: str) -> list[Block]:
@@ -308,7 +309,7 @@ def _across_outcomes(explanations: dict[str, Explanation]) -> Figure:
         charts.bars,
         labels=[f.label for f in top],
         series=series,
-        x=Scale("Mean absolute effect on the log odds"),
+        x=Scale(_SIZE),
     )
     caption = (
         "Inputs in order of their mean SHAP importance over the outcomes. Bars follow the "

@@ -8,6 +8,7 @@ import polars as pl
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import Findings
 from periop.evaluation.performance import FOLD_DEPENDENCE
+from periop.experiment.packaging import months_of
 from periop.report import wording
 from periop.report.blocks import Block, Paragraph
 from periop.report.sections.cohort import cohort_size, has_patients
@@ -66,8 +67,9 @@ def _participants(evidence: Evidence) -> str:
     text = f"The cohort had {cohort_size(evidence)}"
     if not has_patients(evidence):
         text += ", each taken as a different patient"
-    if len(moments := evidence.analysis.rows["predicted_at"].drop_nulls().sort()):
-        text += f", dated {moments[0]:%B %Y} to {moments[-1]:%B %Y}"
+    months = months_of(evidence.analysis.rows["predicted_at"])
+    if months and months[0] != months[1]:
+        text += f", with recorded dates from {months[0]:%B %Y} to {months[1]:%B %Y}"
     if evidence.synthetic:
         text += ", all synthetic"
     excluded = [

@@ -60,12 +60,13 @@ def _card(evidence: Evidence, found: OutcomeFindings) -> Card:
     bars = []
     for name in names:
         record = first(found.metrics, model=name, metric="auroc") or {}
-        marks = [
+        low, high, point = (
             None if record[key] is None else max(2 * record[key] - 1, 0)
             for key in ("low", "high", "value")
-        ]
+        )
         label = name if name in comparators else f"{name} model"
-        bars.append(Bar(label, wording.estimate(record), *marks, "main" if name == saved else ""))
+        style = "main" if name == saved else ""
+        bars.append(Bar(label, wording.estimate(record), low, high, point, style))
     counts = found.held_out[saved]
     subtitle = (
         f"AUROC and 95% interval, from {counted(counts.events, 'event')} in "
@@ -139,7 +140,7 @@ def _updated(evidence: Evidence, found: OutcomeFindings) -> str:
         )
     return (
         f"On cases that the update did not see, {listed(changes)}; 1 is ideal. The ranking and "
-        "the alerts stay the same. The updated model is in the folder model."
+        "the alerts stay the same. The updated model is saved beside this report."
     )
 
 
