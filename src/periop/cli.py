@@ -93,10 +93,12 @@ def table(
     scheduler: Scheduler = None,
 ) -> None:
     """Write the analysis table: outcomes and features."""
-    frame = periop.table(
+    from periop.commands.table import stream_table
+
+    rows, columns = stream_table(
         study, output, meds_labels=meds_labels, overwrite=overwrite, scheduler=scheduler
     )
-    print(f"Wrote {frame.height:,} rows and {frame.width:,} columns to {output}")
+    print(f"Wrote {rows:,} rows and {columns:,} columns to {output}")
 
 
 @app.command()

@@ -2,10 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
@@ -86,24 +87,54 @@ def table_output(
     if path is None:
         yield lambda frame: None
         return
+    with table_file(path, overwrite) as draft:
+        yield partial(write_table, path=draft)
+
+
+@contextmanager
+def table_file(path: str | Path, overwrite: bool) -> Iterator[Path]:
+    """As `whole_file`, for a table."""
     if Path(path).suffix.lower() not in _TABLE_SUFFIXES:
         raise InputError(f"{path}: end the output's name with .csv or .parquet.")
     with whole_file(path, overwrite) as draft:
         draft.touch(mode=0o600)  # its rows are patients
-        yield partial(write_table, path=draft)
+        yield draft
 
 
 def write_table(frame: pl.DataFrame, path: str | Path) -> None:
     """Write Parquet, or CSV in which no text can run as a spreadsheet formula."""
     if Path(path).suffix.lower() == ".parquet":
         frame.write_parquet(path)
-        return
+    else:
+        _write_csv(frame, path, header=True)
+
+
+def write_table_parts(parts: Iterable[pl.DataFrame], path: Path) -> tuple[int, int]:
+    """As `write_table`, holding one part at a time. Returns the rows and columns written."""
+    import pyarrow.parquet as pq
+
+    height, writer = 0, None
+    with path.open("wb") as file, ExitStack() as closing:
+        for part in parts:
+            if path.suffix.lower() == ".csv":
+                _write_csv(part, file, header=not height)
+            else:
+                columns = part.to_arrow()
+                writer = writer or closing.enter_context(
+                    pq.ParquetWriter(file, columns.schema, compression="zstd")
+                )
+                writer.write_table(columns)
+            height += part.height
+    return height, part.width
+
+
+def _write_csv(frame: pl.DataFrame, target: str | Path | IO[bytes], header: bool) -> None:
     text = [
         name for name, kind in frame.schema.items() if kind in (pl.String, pl.Categorical, pl.Enum)
     ]
     safe = frame.with_columns(_as_text(frame[name].cast(pl.String)) for name in text)
     safe.columns = _as_text(pl.Series(frame.columns, dtype=pl.String)).to_list()
-    safe.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S%.f")
+    safe.write_csv(target, include_header=header, datetime_format="%Y-%m-%d %H:%M:%S%.f")
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

@@ -1,6 +1,6 @@
 """Build the analysis table: each shard of patients apart, then all in one order."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -21,7 +21,7 @@ from periop.features.plan import FeaturePlan, make_plan
 from periop.files import cache_folder
 from periop.outcomes.base import Outcome
 from periop.outcomes.registry import label_all
-from periop.parallel import run_jobs
+from periop.parallel import finished_jobs
 from periop.scores.base import Comparator
 from periop.study.schema import Study
 
@@ -89,10 +89,11 @@ def analyze(
     *,
     part_days: bool = False,
     with_coverage: bool = False,
+    kept: Callable[[Analysis], Analysis] = lambda part: part,
 ) -> Analysis:
     """`study` is already prepared. `plan` is a saved model's, in place of the study's own.
 
-    `part_days` adds those of a study that replays them.
+    `part_days` adds those of a study that replays them. `kept` is what memory keeps of a shard.
     """
     if plan is None:
         predictors = predictor_columns(
@@ -104,7 +105,8 @@ def analyze(
         )  # fmt: skip
     replays = part_days and study.replays
     job = TableJob(plan, study.cohort, study.outcomes, study.comparators, replays, with_coverage)
-    parts = run_jobs(job, extract.shards(), "Building the table", scheduler=scheduler)
+    finished = finished_jobs(job, extract.shards(), "Building the table", scheduler=scheduler)
+    parts = [part for _, part in sorted((number, kept(part)) for number, part in finished)]
     quality = reduce(add, (part.quality for part in parts), extract.quality)
     quality.enforce()
     flow = merge_flows(part.flow for part in parts)

@@ -1,14 +1,19 @@
 """`periop table`: the analysis table."""
 
-from contextlib import ExitStack
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import polars as pl
 
 from periop.analysis.building import analyze, in_file_order, open_study, prepared, public_table
 from periop.analysis.meds import meds_label_file, meds_label_rows
-from periop.files import table_output
+from periop.analysis.result import Analysis
+from periop.analysis.spilling import Spill
+from periop.files import table_file, table_output, write_table_parts
 from periop.study.loading import StudyLike, load_study
+from periop.study.schema import Study
 
 
 def table(
@@ -25,16 +30,48 @@ def table(
     which to write each outcome as NAME.parquet, in the label schema of MEDS.
     """
     loaded = load_study(study)
-    with table_output(output, overwrite) as write, ExitStack() as outputs:
+    with (
+        table_output(output, overwrite) as write,
+        _built(loaded, meds_labels, overwrite, scheduler) as frame,
+    ):
+        write(frame)
+    return frame
+
+
+def stream_table(
+    study: StudyLike,
+    output: str | Path,
+    *,
+    meds_labels: str | Path | None = None,
+    overwrite: bool = False,
+    scheduler: str | None = None,
+) -> tuple[int, int]:
+    """Write what `table` writes without holding its features in memory, and return its shape."""
+    loaded = load_study(study)
+    with table_file(output, overwrite) as draft, tempfile.TemporaryFile(dir=draft.parent) as file:
+        spill = Spill(file)
+        with _built(loaded, meds_labels, overwrite, scheduler, spill.emptied) as frame:
+            return write_table_parts(spill.refilled(frame), draft)
+
+
+@contextmanager
+def _built(
+    study: Study,
+    meds_labels: str | Path | None,
+    overwrite: bool,
+    scheduler: str | None,
+    kept: Callable[[Analysis], Analysis] = lambda part: part,
+) -> Iterator[pl.DataFrame]:
+    """Yield the table. Its MEDS labels appear only if the block succeeds."""
+    with ExitStack() as outputs:
         label_writers = {
             name: outputs.enter_context(table_output(meds_label_file(meds_labels, name), overwrite))
-            for name in loaded.outcomes
+            for name in study.outcomes
             if meds_labels is not None
         }
-        extract = open_study(loaded)
-        analysis = analyze(prepared(loaded, extract), extract, scheduler=scheduler)
-        frame = in_file_order(public_table(loaded, analysis), extract)
-        write(frame)
+        extract = open_study(study)
+        analysis = analyze(prepared(study, extract), extract, scheduler=scheduler, kept=kept)
+        frame = in_file_order(public_table(study, analysis), extract)
         for name, write_labels in label_writers.items():
             write_labels(meds_label_rows(frame, name, extract))
-    return frame
+        yield frame
