@@ -34,6 +34,8 @@ def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
     if len(texts) + len(names) <= _FEW:
         places = {name: place for place, name in enumerate(names) if name is not None}
         return frozen(np.array([places.get(text, -1) for text in texts.to_list()], np.int32))
+    from periop.extract.kernels import take
+
     if texts.dtype == pl.String:
         texts = texts.cast(pl.Categorical(pl.Categories.random()))
     wanted = pl.Series(names, dtype=pl.String).cast(texts.dtype, strict=False).to_physical()
@@ -44,7 +46,7 @@ def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
     table = np.full(spare + 1, -1, np.int32)
     table[wanted.cast(pl.Int64).fill_null(spare).to_numpy()] = np.arange(len(wanted))
     table[spare] = -1
-    return frozen(table[codes.to_numpy()])
+    return frozen(take(table, frozen(codes.cast(pl.UInt32).to_numpy())))
 
 
 def ranges(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -44,7 +44,9 @@ def column_names(cells: Sequence[str | None], origin: str) -> list[str]:
 
 def filled_rows(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
     """Cells without outer spaces, in the rows that hold anything, numbered as in the file."""
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    cells = cells.select(pl.all().str.strip_chars())
+    gapped = (column for column in cells if (column == "").any())
+    cells = cells.with_columns(column.set(column.eq_missing(""), None) for column in gapped)
     # Exports write ="007" so that a spreadsheet keeps the zeros.
     guarded = (column for column in cells if column.str.starts_with('="').any())
     cells = cells.with_columns(column.str.replace(r'^="(.*)"$', "$1") for column in guarded)
@@ -52,7 +54,9 @@ def filled_rows(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
     kept = pl.any_horizontal(pl.exclude(ROW).is_not_null())
     if len(named := [column for column in cells if not column.name.startswith(UNNAMED)][:3]) > 1:
         # The header again, as in files that were joined; or a database client's line under it.
-        again = [column.str.strip_prefix("\ufeff") == column.name for column in named]
-        ruler = [column.str.starts_with("---") for column in named]
-        kept &= ~(pl.all_horizontal(again) | pl.all_horizontal(ruler)).fill_null(False)
+        first = named[0]
+        if (first.str.ends_with(first.name) | first.str.starts_with("---")).any():
+            again = [column.str.strip_prefix("\ufeff") == column.name for column in named]
+            ruler = [column.str.starts_with("---") for column in named]
+            kept &= ~(pl.all_horizontal(again) | pl.all_horizontal(ruler)).fill_null(False)
     return numbered.filter(kept)

@@ -162,19 +162,37 @@ def sorted_distinct(
 
 
 @njit(cache=True, nogil=True)
-def first_of_each_name(
-    lengths: np.ndarray, spellings: np.ndarray, name_of: np.ndarray, name_count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """(run, name) for each name that occurs in each run of rows."""
-    seen_in = np.full(name_count, -1, np.int64)
-    runs, found = np.empty(len(spellings), np.uint32), np.empty(len(spellings), np.uint32)
-    start = written = 0
-    for run in range(len(lengths)):
-        for row in range(start, start + lengths[run]):
-            name = name_of[spellings[row]]
-            if seen_in[name] != run:
-                seen_in[name] = run
-                runs[written], found[written] = run, name
+def count_by_piece(keys: np.ndarray, key_count: int, sizes: np.ndarray) -> np.ndarray:
+    """A row (key, piece, rows) for each key that occurs in each piece, in whatever order."""
+    found = np.empty((min(len(keys), key_count * len(sizes)), 3), np.int64)
+    entry_of = np.full(key_count, -1, np.int64)
+    row = written = 0
+    for piece in range(len(sizes)):
+        stop, earlier = row + sizes[piece], written
+        while row < stop:
+            key, start = keys[row], row
+            while row < stop and keys[row] == key:
+                row += 1
+            if entry_of[key] < earlier:
+                found[written, 0], found[written, 1], found[written, 2] = key, piece, 0
+                entry_of[key] = written
                 written += 1
-        start += lengths[run]
-    return runs[:written].copy(), found[:written].copy()
+            found[entry_of[key], 2] += row - start
+    return found[:written]
+
+
+@njit(cache=True, nogil=True)
+def distinct_pairs(
+    keys: np.ndarray, spellings: np.ndarray, name_of: np.ndarray, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """(key, name) for each name that occurs with each key. `shape` counts keys and names."""
+    seen = np.zeros((shape[0], shape[1] // 8 + 1), np.uint8)  # a bit for each pair
+    owners, found = np.empty(len(keys), np.uint32), np.empty(len(keys), np.uint32)
+    written = 0
+    for row in range(len(keys)):
+        key, name = keys[row], np.uint32(name_of[spellings[row]])
+        if not seen[key, name >> 3] >> (name & 7) & 1:
+            seen[key, name >> 3] |= 1 << (name & 7)
+            owners[written], found[written] = key, name
+            written += 1
+    return owners[:written].copy(), found[:written].copy()

@@ -35,7 +35,9 @@ def _ranked(positions: np.ndarray, values: list[str | None]) -> tuple[np.ndarray
     levels = sorted(set(values), key=lambda value: value or "")
     rank = {value: index for index, value in enumerate(levels)}
     lookup = np.array([rank[value] for value in values], np.uint32)
-    return kernels.take(lookup, positions), pl.Series(levels, dtype=pl.String)
+    return positions if values == levels else kernels.take(lookup, positions), pl.Series(
+        levels, dtype=pl.String
+    )
 
 
 def _measure(rows: Rows) -> _Measured:

@@ -89,7 +89,9 @@ def _as_polars(frame: Any) -> pl.DataFrame:
     if any(frame.index.names):
         frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
     # Columns of Python objects may mix numbers and text; they are typed like text from a file.
-    mixed = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
+    mixed = [
+        name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and dtype.name != "str"
+    ]
     return pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str))
 
 

@@ -59,11 +59,9 @@ def _series(name: str, column: Any) -> pl.Series:
         return pl.Series(name, column).rechunk()
     coded = column.unify_dictionaries().combine_chunks()
     levels = pl.Series(coded.dictionary)
-    if levels.dtype != pl.String or levels.has_nulls() or levels.is_empty():
-        return levels.gather(pl.Series(coded.indices)).alias(name)
-    kind = pl.Enum(levels)
-    physical = pl.Series(dtype=kind).to_physical().to_arrow().type
-    return pl.Series(name, coded.indices.cast(physical, safe=False)).cat.to(kind)
+    if levels.dtype == pl.String and len(levels) and not levels.has_nulls():
+        levels = levels.cast(pl.Enum(levels))
+    return levels.gather(pl.Series(coded.indices.cast(pa.uint32(), safe=False))).alias(name)
 
 
 def read_pieces(pieces: list[Piece], columns: list[str]) -> pl.DataFrame:

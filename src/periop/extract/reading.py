@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from periop.errors import InputError, suggestion
@@ -14,7 +15,7 @@ from periop.extract.files import Raw, find_tables, reading_errors
 from periop.extract.options import Database, ReadingOptions
 from periop.extract.quality import Quality
 from periop.extract.records import TABLES, Records
-from periop.extract.rows import key_runs, settle_table
+from periop.extract.rows import key_codes, settle_table
 from periop.extract.shards import Part, Shard, count_keys, make_shards, patients_in
 from periop.extract.storage import Scratch, Stored
 
@@ -68,10 +69,11 @@ def read_records(
     parts: dict[str, Part] = {}
     for table in long:
         frame, origin = renamed[table]
-        heads, lengths = key_runs(frame[KEY[table]])
+        codes, heads = key_codes(frame[KEY[table]])
+        lengths = np.bincount(codes, minlength=len(heads))
         count_keys(table, pl.DataFrame({"key": heads, "rows": lengths}), whole, quality)
         if KEY[table] == "patient_id":
-            patient_ids.append(heads.drop_nulls())
+            patient_ids.append(heads.filter(lengths > 0).drop_nulls())
         parts[table] = ([frame], frame.columns, settle_table(table, frame, options, origin))
     shard = Shard(whole.cases, whole.patients, patient_ids.unique().sort(), parts, options)
     records, found = shard.load()

@@ -1,7 +1,6 @@
 """Some rows of a long table on their way to being typed: whose they are, and which are kept."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import SupportsInt
 
@@ -15,7 +14,7 @@ from periop.extract.options import ReadingOptions
 from periop.extract.quality import Action, Quality
 from periop.extract.terminology import Terminology, is_unit
 from periop.extract.times import Times, to_times
-from periop.extract.values import as_string, category_codes, distinct, look_up, to_identifier
+from periop.extract.values import as_string, distinct, is_textual, look_up, to_identifier
 
 TIME_COLUMNS = ("time", "reported", "stop")
 
@@ -38,29 +37,25 @@ def settle_table(
     return settle(frame, numbers, TIME_COLUMNS, options, origin)
 
 
-def key_runs(keys: pl.Series, breaks: Sequence[int] = (0,)) -> tuple[pl.Series, np.ndarray]:
-    """The identifier and the length of each run of equal keys. A run starts at each break."""
-    if keys.dtype == pl.String:
-        keys = keys.cast(pl.Categorical)
-    if isinstance(keys.dtype, pl.Categorical | pl.Enum):
-        codes = category_codes(keys)
-        changes = np.flatnonzero(codes[1:] != codes[:-1]) + 1
-    else:
-        changes = keys[1:].ne_missing(keys[:-1]).arg_true().to_numpy() + 1
-    is_start = np.zeros(len(keys), np.bool_)
-    is_start[changes] = is_start[list(breaks[: len(keys)])] = True
-    starts = np.flatnonzero(is_start)
-    heads = keys.gather(starts)
-    positions, values = distinct(heads)
-    if len(values) < len(heads):
-        return to_identifier(values).gather(positions), np.diff(starts, append=len(keys))
-    return to_identifier(heads), np.diff(starts, append=len(keys))
+def key_codes(keys: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """Each row's position in a list of identifiers, in which two spellings of one both stand."""
+    if is_textual(keys.dtype):
+        positions, values = distinct(keys)
+        return positions, to_identifier(values)
+    # Looking numbers up is slow, and they mostly come in runs.
+    starts = keys.ne_missing(keys.shift(1)).to_numpy(writable=True)
+    starts[:1] = True
+    starts = np.flatnonzero(starts)
+    positions, values = distinct(keys.gather(starts))
+    return np.repeat(positions, np.diff(starts, append=len(keys))), to_identifier(values)
 
 
 def positions_in(keys: pl.Series, known: pl.Series) -> np.ndarray:
     """The position of each key among the `known` ones, or -1."""
-    heads, lengths = key_runs(keys)
-    return np.repeat(look_up(heads, known), lengths)
+    from periop.extract.kernels import take
+
+    positions, identifiers = key_codes(keys)
+    return take(look_up(identifiers, known), positions)
 
 
 def named(table: str, frame: pl.DataFrame, terms: Terminology) -> tuple[np.ndarray, list[str]]:

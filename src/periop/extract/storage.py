@@ -2,14 +2,14 @@
 
 import tempfile
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from periop.extract.columns import FILE, KEY, NAME, ROW
 from periop.extract.conventions import Conventions
@@ -27,12 +27,13 @@ from periop.extract.pieces import (
 )
 from periop.extract.rows import (
     TIME_COLUMNS,
-    positions_in,
+    key_codes,
     settle_table,
 )
 from periop.extract.survey import Survey, survey
 from periop.extract.terminology import normalize_unit, terminology
-from periop.extract.values import as_string, is_textual
+from periop.extract.values import as_string, is_textual, look_up
+from periop.parallel import run_jobs
 
 _REREAD = 2  # rows read over rows used, beyond which a table is first regrouped by shard
 
@@ -125,33 +126,51 @@ class Stored:
         self, shard_of: pl.DataFrame, shards: int, scratch: Scratch | None
     ) -> list[list[Piece]]:
         """One pass that deals the rows out: in memory, or into files with a row group per shard."""
+        jobs = [
+            (batch, scratch.new_file() if scratch else None)
+            for batch in batches(self.pieces, MEMORY_ROWS // 2 if scratch else BATCH_ROWS)
+        ]
+        deal = partial(self._deal, shard_of, shards)
+        dealt = run_jobs(deal, jobs, f"Grouping {self.table} by patient")
+        return [[each[shard] for each in dealt if shard in each] for shard in range(shards)]
+
+    def _deal(
+        self, shard_of: pl.DataFrame, shards: int, job: tuple[list[Piece], Path | None]
+    ) -> Mapping[int, Piece]:
         import pyarrow.parquet as pq
 
-        split: list[list[Piece]] = [[] for _ in range(shards)]
+        from periop.extract.kernels import take
+
+        batch, path = job
+        frame = read_pieces(batch, self.columns)
+        codes, identifiers = key_codes(frame[KEY[self.table]])
         lookup = np.append(shard_of["shard"].to_numpy(), shards).astype(np.min_scalar_type(shards))
+        targets = take(lookup[look_up(identifiers, shard_of["key"])], codes)
+        order = np.argsort(targets, kind="stable")
+        ends = np.searchsorted(targets[order], np.arange(shards, dtype=targets.dtype), "right")
+        frame = pl.DataFrame([_joinable(column.rechunk().gather(order)) for column in frame])
+        parts = {
+            shard: frame[start:end]
+            for shard, (start, end) in enumerate(pairwise([0, *ends.tolist()]))
+            if end > start
+        }
+        if path is None:
+            return parts
+        as_text = pl.col(pl.Categorical).cast(pl.String)
+        schema = frame.clear().with_columns(as_text).to_arrow().schema
+        with pq.ParquetWriter(path, schema, compression="lz4", write_statistics=False) as writer:
+            for part in parts.values():
+                writer.write_table(part.with_columns(as_text).to_arrow(), row_group_size=len(part))
         same_names = {name: name for name in self.columns}
-        for batch in batches(self.pieces, MEMORY_ROWS // 2 if scratch else BATCH_ROWS):
-            frame = read_pieces(batch, self.columns).cast({cs.enum(): pl.Categorical}).rechunk()
-            targets = lookup[positions_in(frame[KEY[self.table]], shard_of["key"])]
-            frame = frame.select(pl.all().gather(np.argsort(targets, kind="stable")))
-            ends = np.cumsum(np.bincount(targets, minlength=shards)[:shards]).tolist()
-            parts = [
-                (shard, frame[start:end])
-                for shard, (start, end) in enumerate(pairwise([0, *ends]))
-                if end > start
-            ]
-            if scratch is None:
-                for shard, part in parts:
-                    split[shard].append(part)
-                continue
-            path, as_text = scratch.new_file(), pl.col(pl.Categorical).cast(pl.String)
-            schema = frame.clear().with_columns(as_text).to_arrow().schema
-            with pq.ParquetWriter(
-                path, schema, compression="lz4", write_statistics=False
-            ) as writer:
-                for group, (shard, part) in enumerate(parts):
-                    writer.write_table(
-                        part.with_columns(as_text).to_arrow(), row_group_size=len(part)
-                    )
-                    split[shard].append(RowGroup(path, group, len(part), same_names))
-        return split
+        return {
+            shard: RowGroup(path, group, len(part), same_names)
+            for group, (shard, part) in enumerate(parts.items())
+        }
+
+
+def _joinable(column: pl.Series) -> pl.Series:
+    """Each batch has levels of its own. A plain cast would look up every row's text."""
+    if not isinstance(column.dtype, pl.Enum):
+        return column
+    levels = column.dtype.categories.cast(pl.Categorical)
+    return levels.gather(column.to_physical().cast(pl.UInt32)).alias(column.name)

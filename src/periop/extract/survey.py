@@ -11,7 +11,7 @@ import polars as pl
 from periop.extract.columns import KEY, NAME, is_wide
 from periop.extract.options import ReadingOptions
 from periop.extract.pieces import BATCH_ROWS, MEMORY_ROWS, Piece, batches, read_pieces
-from periop.extract.rows import key_runs, named, signal_and_unit, wide_signals
+from periop.extract.rows import key_codes, named, signal_and_unit, wide_signals
 from periop.extract.terminology import Terminology, terminology
 from periop.parallel import threads
 
@@ -26,40 +26,40 @@ class Survey:
     names: dict[str, int]  # canonical name: keys that have it
 
 
-def _names_in_runs(
-    table: str, frame: pl.DataFrame, lengths: np.ndarray, terms: Terminology
+def _names_by_key(
+    table: str, frame: pl.DataFrame, keys: np.ndarray, key_count: int, terms: Terminology
 ) -> tuple[np.ndarray, pl.Series]:
-    """Each run's number beside each canonical name in it, once."""
-    from periop.extract.kernels import first_of_each_name
+    """Each key's number beside each canonical name that it has, once."""
+    from periop.extract.kernels import distinct_pairs
 
     if is_wide(table, frame.columns):
-        given, starts = wide_signals(frame.columns), np.cumsum(lengths) - lengths
-        filled = [
-            np.maximum.reduceat(frame[name].is_not_null().to_numpy(), starts) for name in given
-        ]
-        spellings, runs = np.nonzero(np.reshape(filled, (len(given), len(lengths))))
-        per_run = np.bincount(runs, minlength=len(lengths))
+        given = wide_signals(frame.columns)
+        filled = np.zeros((len(given), key_count), np.bool_)
+        for marks, name in zip(filled, given, strict=True):
+            marks[keys[frame[name].is_not_null().to_numpy()]] = True
+        positions, keys = (each.astype(np.uint32) for each in filled.nonzero())
         given = [signal_and_unit(header)[0] for header in given]
-        positions, lengths = spellings[np.argsort(runs)].astype(np.uint32), per_run
     else:
         positions, given = named(table, frame, terms)
     names, canonical = np.unique([terms.canonical(name) for name in given], return_inverse=True)
-    runs, found = first_of_each_name(lengths, positions, canonical, len(names))
-    return runs, pl.Series(names.tolist(), dtype=pl.Categorical).gather(found)
+    owners, found = distinct_pairs(keys, positions, canonical, (key_count, len(names)))
+    return owners, pl.Series(names.tolist(), dtype=pl.Categorical).gather(found)
 
 
 def _look(
     table: str, columns: list[str], terms: Terminology | None, first: int, batch: list[Piece]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
+    from periop.extract.kernels import count_by_piece
+
     frame = read_pieces(batch, columns)
-    breaks = list(accumulate(map(len, batch[:-1]), initial=0))
-    keys, lengths = key_runs(frame[KEY[table]], breaks)
-    pieces = np.searchsorted(breaks, np.cumsum(lengths) - lengths, "right") - 1 + first
-    runs = pl.DataFrame({"key": keys, "piece": pieces, "rows": lengths}, _RUNS)
+    codes, identifiers = key_codes(frame[KEY[table]])
+    keys, sizes = identifiers.cast(pl.Categorical), np.array([len(piece) for piece in batch])
+    owners, pieces, rows = count_by_piece(codes, len(keys), sizes).T
+    runs = pl.DataFrame({"key": keys.gather(owners), "piece": pieces + first, "rows": rows}, _RUNS)
     if terms is None:
         return runs, pl.DataFrame(schema=_PAIRS)
-    numbers, names = _names_in_runs(table, frame, lengths, terms)
-    return runs, pl.DataFrame({"key": runs["key"].gather(numbers), "name": names})
+    owners, names = _names_by_key(table, frame, codes, len(keys), terms)
+    return runs, pl.DataFrame({"key": keys.gather(owners), "name": names})
 
 
 def survey(table: str, pieces: list[Piece], columns: list[str], options: ReadingOptions) -> Survey:
@@ -67,7 +67,7 @@ def survey(table: str, pieces: list[Piece], columns: list[str], options: Reading
     naming = wide_signals(columns) if is_wide(table, columns) else [NAME.get(table), "code"]
     columns = [KEY[table], *(name for name in columns if terms and name in naming)]
     runs, pairs = pl.DataFrame(schema=_RUNS), pl.DataFrame(schema=_PAIRS)
-    first, scattered, distinct_pairs = 0, False, 0
+    first, scattered, pairs_kept = 0, False, 0
     with ThreadPoolExecutor(threads()) as pool:
         for window in batches(pieces, MEMORY_ROWS):
             jobs = list(batches(window, BATCH_ROWS))
@@ -77,13 +77,13 @@ def survey(table: str, pieces: list[Piece], columns: list[str], options: Reading
             ):
                 runs, pairs = runs.vstack(more_runs), pairs.vstack(more_pairs)
             first += len(window)
-            # Rows in no order make a run each, and memory would grow with the table.
+            # Rows in no order put each key in every piece, and memory would grow with the table.
             if len(runs) > MEMORY_ROWS:
                 runs = runs.group_by("key").agg(pl.col("piece").min(), pl.col("rows").sum())
                 scattered = True
-            if scattered and len(pairs) > 2 * distinct_pairs:
+            if scattered and len(pairs) > 2 * pairs_kept:
                 pairs = pairs.unique()
-                distinct_pairs = len(pairs)
+                pairs_kept = len(pairs)
 
     totals = runs.group_by("key").agg(pl.col("rows").sum(), runs=pl.len())
     # A key with one run has each name once already.

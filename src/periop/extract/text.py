@@ -123,11 +123,13 @@ def _parse(
             ),
         ):
             cells = pl.DataFrame(batch)
-            swallowing = cells.select(pl.any_horizontal(pl.all().str.contains(swallowed)))
-            if len(unclosed := swallowing.to_series().arg_true()):
-                raise InputError(
-                    f"{origin}, row {row + unclosed[0]}: a quote is never closed. Close it."
-                )
+            # A search of a column's bytes costs far less than one of each cell.
+            if any(b"\n" in column.buffers()[2].to_pybytes() for column in batch.columns):
+                swallowing = cells.select(pl.any_horizontal(pl.all().str.contains(swallowed)))
+                if len(unclosed := swallowing.to_series().arg_true()):
+                    raise InputError(
+                        f"{origin}, row {row + unclosed[0]}: a quote is never closed. Close it."
+                    )
             yield filled_rows(cells, row)
             row += len(cells)
     except pa.ArrowInvalid:
