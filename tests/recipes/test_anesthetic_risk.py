@@ -23,7 +23,8 @@ def run(hospital, tmp_path_factory):
     models = [model.model_dump(mode="json") for model in load_study(study).models[:2]]
     for model in models:
         model["settings"] |= {"num_iterations": 25}
-    study["models"] = models
+    explain = {"permutation": "auroc", "permutation_models": [models[1]["name"]], "rows": 100}
+    study |= {"models": models, "explain": explain}
     return periop.run(study, tmp_path_factory.mktemp("anesthetic") / "run")
 
 

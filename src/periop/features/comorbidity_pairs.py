@@ -107,7 +107,7 @@ class ComorbidityPairs(Step):
         has[
             positions(collected["code"], codes.tolist()), positions(collected["case_id"], case_ids)
         ] = 1
-        both = has[place.reshape(-1, 2), :-1].all(axis=1).astype(np.float32)
+        both = np.asarray(has[place.reshape(-1, 2), :-1].all(axis=1), np.float32)
         both[:, ~has[:, :-1].any(axis=0)] = np.nan
         names = [feature.name for feature in self.features(state)]
         return pl.DataFrame(dict(zip(names, both, strict=True)), nan_to_null=True)

@@ -42,7 +42,7 @@ def parse_feature(entry: Any, folder: Path | None = None) -> Block | Step:
     if name not in KINDS:
         raise InputError(f"unknown feature '{name}'. {suggestion(name, KINDS)}")
     try:
-        return parse_options(KINDS[name], settings, folder)  # type: ignore[return-value]
+        return parse_options(KINDS[name], settings, folder)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 

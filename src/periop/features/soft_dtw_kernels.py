@@ -15,7 +15,7 @@ _FAR = np.float32(1e36)  # the exponent of a cell that no path reaches
 _ONE = 127 << 23  # the bits of the float 1
 # 2 ** -x on [0, 1] by least squares, highest power first: exact at 0, within 1e-7 elsewhere.
 _HALVING = tuple(
-    np.float32([-0.000943497751, 0.00920214641, -0.055294018, 0.240178896, -0.693143567, 1])
+    np.array([-0.000943497751, 0.00920214641, -0.055294018, 0.240178896, -0.693143567, 1], "f4")
 )
 
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})

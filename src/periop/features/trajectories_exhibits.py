@@ -126,7 +126,8 @@ def averaged_traces(state: dict[str, Any], names: list[str], measure: str) -> Ex
     table = pl.concat(_curve(name, np.array(center), measure) for name, center in centers)
     caption = (
         "Averages of training patients' traces after warping. The saved model holds these, and "
-        "gives each case the cluster of the nearest."
+        "gives each case the cluster of the nearest. Warping lines up peaks that came at "
+        "different times, so read a cluster's course from its mean trace."
     )
     return Exhibit(
         "trajectory_barycenters", "Trajectories: barycenters", caption, table, "line", _PROGRESS,
