@@ -55,7 +55,8 @@ _SETTINGS_TIMED = 4
 
 def cost_of(entry: ModelEntry, labels: pl.DataFrame, features: int, seed: int) -> Cost:
     """Of `entry.fit`, for these labels of the training rows."""
-    drawn = islice(random_settings(entry.space, seed), _SETTINGS_TIMED if entry.tune else 1)
+    timed = min(entry.tune.most_trials, _SETTINGS_TIMED) if entry.tune else 1
+    drawn = islice(random_settings(entry.space, seed), timed)
     estimator = kind_named(entry.kind).estimator()
     models = [estimator(**entry.checked(entry.settings | settings)) for settings in drawn]
     each = [

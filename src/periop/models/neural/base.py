@@ -5,7 +5,7 @@ import threading
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -27,12 +27,11 @@ Width = Annotated[int, Field(ge=1, le=4096)]
 # PyTorch's layers draw their first weights from one global generator.
 _BUILDING = threading.Lock()
 _FEWEST_ROWS_FOR_CUDA = 1000
+_USUAL_STEPS_TO_BEST = 100  # on clinical tables; a lower learning rate takes more
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class NeuralModel(StoppingModel):
-    steps_to_best: ClassVar[int] = 100  # typical on clinical tables, at the default learning rate
-
     learning_rate: PositiveFloat = 0.002
     weight_decay: NonNegativeFloat = 0.01
     optimizer: Literal["adamw", "sgd"] = "adamw"
@@ -60,7 +59,8 @@ class NeuralModel(StoppingModel):
         batch = max(training // steps, 2)
         inputs = trial._inputs(np.zeros((batch, features)), device)
         step, scoring = time_batch(net, self._new_optimizer(net), inputs)
-        to_best = self.steps_to_best * (type(self).learning_rate / self.learning_rate) ** 0.5
+        usual = type(self).learning_rate if self.optimizer == "adamw" else 2 * (1 - self.momentum)
+        to_best = _USUAL_STEPS_TO_BEST * (usual / self.learning_rate) ** 0.5
         epochs = min(self.epochs, self.patience + 2 + to_best / steps)
         cores = math.ceil(batch / net.rows_at_once) if device.type == "cpu" else 0
         # A fitted net scores in float64, at half the speed.
