@@ -57,7 +57,9 @@ def predict(
         frames, flows, qualities = zip(*parts, strict=True)
         quality = reduce(add, qualities, extract.quality)
         quality.enforce()
-        risks = in_file_order(pl.concat(frames).sort("case_id", maintain_order=True), extract)
+        risks = in_file_order(pl.concat(frames), extract)
+        if not extract.numbered:
+            risks = risks.sort("case_id", maintain_order=True)
         if explain:
             risks = risks.with_columns(_factors_in_words())
         if loaded.manifest.synthetic:

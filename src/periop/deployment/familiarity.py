@@ -1,5 +1,6 @@
 """Warnings for inputs that the training rows give no grounds to score."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -48,21 +49,29 @@ class Familiarity:
 
     def warnings(
         self, inputs: pl.DataFrame, profile: Mapping[str, Summary], features: Mapping[str, Feature]
-    ) -> list[list[str]]:
-        """For each row."""
-        found: list[list[str]] = [[] for _ in range(inputs.height)]
+    ) -> pl.Series:
+        """Each row's warnings as one text; null where it has none."""
+        found: dict[int, list[str]] = defaultdict(list)
         measured = [name for name in self.watched if profile[name].levels is None]
         numbers = _numbers(inputs, measured)
         for name in self.watched:
             column = inputs.get_column(name)
             for rows, remark in _oddities(column, numbers.get(name), profile[name]):
-                for row in rows.tolist():
-                    found[row].append(f"{features[name].phrase(column[row])} ({remark})")
+                if len(rows):
+                    values = column.gather(rows).to_list()
+                    words = {
+                        each: f"{features[name].phrase(each)} ({remark})" for each in set(values)
+                    }
+                    for row, value in zip(rows.tolist(), values, strict=True):
+                        found[row].append(words[value])
         if self.numeric:
             scores = _z_scores(numbers, self.numeric, profile, inputs.height)
             for row in np.flatnonzero(_distances(scores, np.array(self.precision)) > self.farthest):
                 found[row].append(UNLIKE_TRAINING)
-        return found
+        texts: list[str | None] = [None] * inputs.height
+        for row, each in found.items():
+            texts[row] = "; ".join(each)
+        return pl.Series(texts, dtype=pl.String)
 
 
 def _numbers(inputs: pl.DataFrame, names: list[str]) -> dict[str, np.ndarray]:

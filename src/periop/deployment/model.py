@@ -70,8 +70,7 @@ class Model:
         `explain` adds low, high and factors.
         """
         manifest = self.manifest
-        odd = manifest.familiarity.warnings(inputs, manifest.profile, self.features)
-        warnings = pl.Series(["; ".join(each) or None for each in odd], dtype=pl.String)
+        warnings = manifest.familiarity.warnings(inputs, manifest.profile, self.features)
         frames = []
         for outcome, logits in self.fitted.logits(inputs).items():
             risk, threshold = expit(logits), manifest.outcomes[outcome].threshold

@@ -26,7 +26,7 @@ Part = tuple[list[Piece], list[str], Conventions]  # where its rows are, and the
 class Shard:
     cases: pl.DataFrame | None
     patients: pl.DataFrame | None
-    patient_ids: pl.Series  # sorted
+    patient_ids: pl.Series  # sorted: whose rows to take from `parts`
     parts: dict[str, Part]  # by table
     options: ReadingOptions  # without its data
     scratch: Scratch | None = None  # keeps the files that `parts` point to
@@ -82,6 +82,20 @@ def count_keys(table: str, rows_by_key: pl.DataFrame, whole: Records, quality: Q
         quality.count(table, "patient_id", issues.UNKNOWN_PATIENT, "kept", orphans)
 
 
+def _shard_count(rows: int) -> int:
+    """One, or an even number, so that no core waits for a last one."""
+    return 1 if rows <= SHARD_ROWS else 2 * -(-rows // (2 * SHARD_ROWS))
+
+
+def _flat_shards(cases: pl.DataFrame, options: ReadingOptions) -> list[Shard]:
+    """With no other table to follow, any split that keeps a patient whole will do."""
+    parts = [cases]
+    if (shards := _shard_count(len(cases) * _ROWS_A_CASE)) > 1:
+        dealt = cases.with_columns(__shard=pl.col("patient_id").hash() % shards)
+        parts = dealt.partition_by("__shard", include_key=False)
+    return [Shard(part, None, patients_in(), {}, options) for part in parts]
+
+
 def _assign(cases: pl.DataFrame, patients: pl.Series, stored: Mapping[str, Stored]) -> pl.DataFrame:
     """patient_id and shard. Patients follow the largest table's key, as its rows most likely do."""
     nobody = pl.DataFrame({"patient_id": patients}).with_columns(rows=pl.lit(1, pl.Int64))
@@ -92,8 +106,8 @@ def _assign(cases: pl.DataFrame, patients: pl.Series, stored: Mapping[str, Store
             counts = counts.join(cases, "case_id")
         weights.append(counts.select("patient_id", "rows"))
     totals = pl.concat(weights).group_by("patient_id").sum()
-    shards = -(-int(totals["rows"].sum()) // SHARD_ROWS)
-    if shards <= 1:
+    shards = _shard_count(int(totals["rows"].sum()))
+    if shards == 1:
         return totals.select("patient_id", shard=pl.lit(0, pl.Int64))
 
     order = ["patient_id"]
@@ -106,8 +120,7 @@ def _assign(cases: pl.DataFrame, patients: pl.Series, stored: Mapping[str, Store
     # By length first, so that 10 follows 9.
     totals = totals.sort([by for key in order for by in (pl.col(key).str.len_bytes(), pl.col(key))])
     before = pl.col("rows").cum_sum() - pl.col("rows")
-    # An even number, so that no core waits for a last one.
-    shard = before * (shards + shards % 2) // pl.col("rows").sum()
+    shard = before * shards // pl.col("rows").sum()
     return totals.select("patient_id", shard=shard.rle_id().cast(pl.Int64))
 
 
@@ -116,8 +129,8 @@ def _by_shard(
 ) -> list[pl.DataFrame | None]:
     if frame is None or shards == 1:
         return [frame] * shards
-    shard = frame["patient_id"].replace_strict(shard_of["patient_id"], shard_of["shard"])
-    parts = frame.with_columns(__shard=shard).partition_by(
+    numbers = shard_of.rename({"shard": "__shard"})
+    parts = frame.join(numbers, "patient_id", maintain_order="left").partition_by(
         "__shard", as_dict=True, include_key=False
     )
     return [parts.get((number,), frame.clear()) for number in range(shards)]
@@ -130,6 +143,8 @@ def make_shards(
     options: ReadingOptions,
     scratch: Scratch,
 ) -> list[Shard]:
+    if cases is not None and patients is None and not stored:
+        return _flat_shards(cases, options)
     keys = case_keys(cases)
     shard_of = _assign(keys, patients_in(patients), stored)
     shards = max(1, shard_of["shard"].n_unique())
