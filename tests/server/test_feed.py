@@ -101,6 +101,12 @@ def test_a_failing_model_hides_no_critical_value(feed, monkeypatch, caplog):
     assert "ValueError" in caplog.text and "MRN-1" not in caplog.text
 
 
+def test_without_a_model_critical_values_are_listed_alone(feed):
+    feed.assessor.scorer = None
+    listed = feed.send(oru("risk", *OMINOUS), potassium("critical", 7))
+    assert [(key, each["current"]) for key, each in listed.items()] == [("critical", None)]
+
+
 def test_a_result_that_cannot_be_checked_holds_up_no_other(feed, monkeypatch):
     check = verdicts._by_limits
 

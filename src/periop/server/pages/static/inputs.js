@@ -53,7 +53,8 @@ export function fieldInput({ name, label, unit, type, levels, low, high }, row, 
 export function tableEditor(name, model, { tables, ids }, changed) {
   const rows = tables[name], units = model.names[name] ?? {};
   const [key, ...offered] = model.columns[name];
-  const columns = [...new Set([...offered, ...Object.keys(rows[0] ?? {})])].filter((column) => !(column in ids));
+  const columns = [...new Set([...offered, ...Object.keys(rows[0] ?? {})])].filter((column) => !(column in ids))
+    .sort((first, second) => CARRIED_OVER.includes(first) - CARRIED_OVER.includes(second)); // the value fits a phone
   const named = columns.find((column) => ["test", "signal", "drug"].includes(column));
   const list = choices(`names in ${name}`, Object.keys(units));
   const [count, grid, more] = [element("span.small"), element("div.grid"), element("span.small")];

@@ -78,7 +78,7 @@ function patientCard(entry) {
         entry.test_message && element("span.tag", "Test message"),
         Boolean(entry.deceased) && element("span.tag", "Recorded as deceased"))),
     element("div",
-      entry.findings.map((finding) => {
+      Object.keys(KINDS).flatMap((name) => entry.findings.filter((each) => each.kind === name)).map((finding) => {
         const [headline, reason] = described(finding);
         return element(`div.finding.is-${finding.kind}`,
           element("span.tag", KINDS[finding.kind]), " ", element("b", headline), element("p.small", reason));
