@@ -68,7 +68,7 @@ class Bins:
                 if_missing[index] = np.searchsorted(cuts, median) if pooled < 0 else 0
 
         rate_bins = [np.empty(0, np.uint8)]
-        for place, index in enumerate(rated, predictors):
+        for place, index in enumerate(rated.tolist(), predictors):
             levels, size = _levels(matrix[:, index], level_counts[index])
             events = np.bincount(levels, weights * labels, size)
             rows = np.bincount(levels, weights, size)

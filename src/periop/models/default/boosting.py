@@ -189,7 +189,7 @@ def _draw(
         odds[row] = min(max(odds[row], np.float32(1e-12)), np.float32(1e12))
         chances[row] = weights[row] * abs(labels[row] - odds[row] / (one + odds[row]))
         error += chances[row]
-    eagerness = np.float32(min(max(4.0 * error, 2000.0), 60000.0) / error)
+    eagerness = np.float32(min(max(4.0 * float(error), 2000.0), 60000.0) / error)
     salt = np.uint32(random_below(state, 1 << 31))
     for row in range(len(labels)):
         # A hash of the row, because a generator's steps could not run side by side.
@@ -204,7 +204,7 @@ def _draw(
         drawn[np.uint64(count)] = row
         count += chances[row] > 0
     # Neither sum passes the total error by much, so an eighth of 31 bits' range leaves room.
-    unit = error / 2.0**28
+    unit = float(error) / 2.0**28
     for place in range(count):
         at = drawn[place]
         risk = odds[at] / (1.0 + odds[at])

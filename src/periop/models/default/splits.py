@@ -17,7 +17,7 @@ LANES = 4
 def random_below(state: np.ndarray, limit: int) -> int:
     """Knuth's linear congruential generator, of which only the high bits are used."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (np.int64(state[0] >> np.uint64(33)) * limit) >> 31
+    return int(np.int64(state[0] >> np.uint64(33)) * limit) >> 31
 
 
 @njit(cache=True, nogil=True)
@@ -33,7 +33,7 @@ def group_bins(size: int, thresholds: int, level: int, state: np.ndarray, slots:
     for code in range(size):
         slots[code] = ((code * stride + offset) >> 16) << level
     slots[MISSING] = slots[size - 1] + (1 << level)
-    return np.int64(slots[size - 1]) >> level
+    return int(np.int64(slots[size - 1])) >> level
 
 
 @njit(cache=True, nogil=True)
@@ -84,5 +84,5 @@ def best_cut(
                 score += low_sum * low_sum / (np.float32(np.int32(low)) + penalty)
                 score += high_sum * high_sum / (np.float32(np.int32(high)) + penalty)
             if score > best:
-                best, chosen, missing_high = score, cut, lowered == 0
+                best, chosen, missing_high = float(score), cut, lowered == 0
     return best, chosen, missing_high

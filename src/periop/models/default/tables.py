@@ -58,7 +58,9 @@ class Tables:
 
 
 @njit(cache=True, nogil=True)
-def find_cells(questions: np.ndarray, codes: np.ndarray, start: int, cells: np.ndarray) -> None:
+def find_cells(
+    questions: np.ndarray, codes: np.ndarray, start: int | np.int64, cells: np.ndarray
+) -> None:
     """Fill `cells` for the rows from `start` on. Byte arithmetic, so 32 rows an instruction."""
     for row in range(len(cells)):
         cells[row] = 0
@@ -128,8 +130,8 @@ def _shapley(
         asked, value = questions[table], values[table]
         find_cells(asked, background, np.int64(0), cells)
         shares = np.zeros(size)
-        for cell in cells:
-            shares[cell] += 1 / len(cells)
+        for found in cells:
+            shares[found] += 1 / len(cells)
         masks = np.zeros(depth, np.int64)
         players = 0
         for level in range(depth):
