@@ -18,6 +18,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import periop
 from benchmarks.measure import Result, best_seconds
 from periop.deployment.model import Model
+from periop.extract.columns import find_column
 from periop.models.default import DefaultModel
 from periop.study.loading import load_study
 from periop.yaml_text import parse_yaml
@@ -58,6 +59,8 @@ class Ours(NamedTuple):
 
     def split(self, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The run's training rows, and its test rows in the order of its predictions."""
+        columns = self.model.fitted.columns
+        table = table.rename(lambda name: find_column(name, columns) or name)
         tested = self.predictions.select("case_id")
         train = table.drop_nulls(self.outcome).join(tested, "case_id", "anti").sort("case_id")
         return train, tested.join(table, "case_id", maintain_order="left")
