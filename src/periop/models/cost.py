@@ -36,7 +36,7 @@ class _Rate(NamedTuple):
 
 # From timings of 2,000 to 64,000 rows and 18 to 700 features. Networks time themselves.
 _RATES = {
-    "default": _Rate(35, 1.6),
+    "default": _Rate(18, 1.6),
     "logistic": _Rate(2, 0.25, threaded=False),
     "lightgbm": _Rate(2, 1.4),
     "naive_bayes": _Rate(1, 0.17, threaded=False),

@@ -119,7 +119,7 @@ class SupportVectors(_DistanceModel):
         self.coef_, self.intercept_ = theta[1:], theta[0] - center @ theta[1:]
 
     def _place_landmarks(self, points: np.ndarray, weights: np.ndarray) -> None:
-        count = min(self.landmarks, np.count_nonzero(weights))
+        count = min(self.landmarks, int(np.count_nonzero(weights)))
         random = np.random.default_rng(self.random_state)
         chosen = random.choice(len(points), count, replace=False, p=weights / weights.sum())
         self.landmarks_ = points[chosen].astype(float)

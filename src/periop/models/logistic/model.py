@@ -146,7 +146,9 @@ class Logistic(RiskModel):
                 compared = f"{ends[1, owner]:.4g} against {ends[0, owner]:.4g}"
             else:
                 subject = (
-                    level_name(levels, terms.numbers[place, 0]) if kind == LEVEL else "missing"
+                    level_name(levels or [], terms.numbers[place, 0])
+                    if kind == LEVEL
+                    else "missing"
                 )
                 compared = f"{subject} against {self._fill(owner)}"
             error = None

@@ -86,7 +86,8 @@ class NeuralModel(StoppingModel):
             return self._build(outcomes)
 
     def _new_optimizer(self, net: Net) -> torch.optim.Optimizer:
-        decayed, others = [], []
+        decayed: list[torch.Tensor] = []
+        others: list[torch.Tensor] = []
         for name, parameter in net.named_parameters():
             is_matrix = name.endswith("weight") and parameter.ndim > 1
             (decayed if is_matrix else others).append(parameter)

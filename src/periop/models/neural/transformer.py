@@ -113,7 +113,7 @@ class FTTransformer(Net):
         )
         self.blocks = nn.ModuleList(_Block(width, heads, rates, not n) for n in range(blocks))
         self.head = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, 1))
-        activations = self.tokens * (heads * self.tokens + 8 * width)
+        activations = self.tokens * (2 * heads * self.tokens + width)
         self.rows_at_once = 2 ** max(1, int(math.log2(_ACTIVATIONS_AT_ONCE / activations)))
 
     def _bags(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
