@@ -19,6 +19,7 @@ def lab_model(tmp_path_factory):
         "predict_at": "lab_day",
         "outcomes": {"death": {"kind": "death", "within": "30d"}},
         "predictors": ["age", "sex"],
+        "thresholds": ["youden"],  # far from the risks of both the sick and the well
     }
     return train(study, folder / "lab")
 
