@@ -1,4 +1,7 @@
+import os
 import pickle
+import subprocess
+import sys
 from functools import cache
 from itertools import product
 from math import factorial
@@ -186,6 +189,21 @@ def test_same_result_on_any_number_of_threads(threads, monkeypatch):
     monkeypatch.setattr(parallel.pl, "thread_pool_size", lambda: threads)
     sent_to_a_worker = pickle.loads(pickle.dumps(DefaultModel().fit(X, Y)))
     np.testing.assert_array_equal(sent_to_a_worker.decision_function(NEW), expected)
+
+
+def test_newly_compiled_and_cached_kernels_give_the_same_model(tmp_path):
+    script = (
+        "import numpy as np; from periop.models.default import DefaultModel;"
+        "X = np.random.default_rng(0).normal(size=(3000, 9));"
+        "model = DefaultModel().fit(X[:, 1:], X[:, 0] < X[:, 1] * X[:, 2]);"
+        "print(model.decision_function(X[:50, 1:]).tolist())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2)
+    )
+    assert list(tmp_path.rglob("*.nbc"))
+    assert first == second
 
 
 def test_a_run_gives_the_same_risks_in_any_row_order(tmp_path):

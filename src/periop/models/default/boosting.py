@@ -168,7 +168,14 @@ def _grow(
             odds[row] *= factors[cells[row]]
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "nnan", "nsz"})
+# Inlined for the same reason as `best_cut`.
+@njit(
+    cache=True,
+    nogil=True,
+    error_model="numpy",
+    fastmath={"reassoc", "nnan", "nsz"},
+    forceinline=True,
+)
 def _draw(
     labels: np.ndarray,
     weights: np.ndarray,

@@ -56,7 +56,8 @@ def tally(
         histograms[3, slots[3, fourth[row]] + cell] += value
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+# Inlined, or a first run and a cached one would call copies that add up in different orders.
+@njit(cache=True, nogil=True, error_model="numpy", fastmath=True, forceinline=True)
 def best_cut(
     histogram: np.ndarray, last: int, level: int, gaps: bool, ridge: float, sums: np.ndarray
 ) -> tuple[float, int, bool]:
