@@ -3,9 +3,7 @@
 python -m benchmarks [NAME...]
 """
 
-import multiprocessing
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 
 from benchmarks.measure import Result
@@ -14,10 +12,6 @@ NAMES = (
     "startup", "autogluon_tasks", "serving", "tables", "growth", "soft_dtw", "pairs", "bootstrap",
     "transformer", "lab_alarms", "simulator",
 )  # fmt: skip
-
-
-def measure(name: str) -> list[Result]:
-    return import_module(f"benchmarks.{name}").measure()
 
 
 def row(result: Result) -> str:
@@ -32,6 +26,5 @@ def row(result: Result) -> str:
 if __name__ == "__main__":
     print("| Work | periop | Peer | Peer / periop | Target | Remark |\n" + "|---" * 6 + "|")
     for name in sys.argv[1:] or NAMES:
-        # A process of its own, so that no benchmark inherits another's memory or threads.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            print(*map(row, fresh.submit(measure, name).result()), sep="\n", flush=True)
+        for result in import_module(f"benchmarks.{name}").measure():
+            print(row(result), flush=True)
