@@ -90,7 +90,7 @@ def _measure(rows: Rows) -> _Measured:
 
 
 def _categorical(levels: pl.Series, positions: np.ndarray) -> pl.Series:
-    return levels.cast(pl.Categorical).gather(pl.Series(positions))
+    return levels.cast(pl.Categorical)[pl.Series(positions)]
 
 
 def _ticks(times: pl.Series) -> np.ndarray:
@@ -139,17 +139,17 @@ def clean_labs(rows: Rows) -> pl.DataFrame:
     order = kernels.sorted_distinct(rows.owners, len(rows.keys), keys, rows.keep)
     rows.count("", issues.DUPLICATE, "dropped", np.count_nonzero(rows.keep) - len(order))
 
-    raw_value = pl.Series(labs.value[order], nan_to_null=True)
+    raw_value = pl.Series(kernels.take(labs.value, order), nan_to_null=True)
     nowhere = pl.lit(None, pl.String)
-    sorted_time = time.gather(order)
+    sorted_time = time[order]
     return pl.DataFrame({
-        "patient_id": rows.keys.gather(rows.owners[order]),
+        "patient_id": rows.keys[kernels.take(rows.owners, order)],
         "time": sorted_time,
-        "known_at": sorted_time if known_at is time else known_at.gather(order),
-        "test": _categorical(labs.names, labs.name_of[order]),
+        "known_at": sorted_time if known_at is time else known_at[order],
+        "test": _categorical(labs.names, kernels.take(labs.name_of, order)),
         "value": raw_value.set(pl.Series(~labs.plausible[order]), None),
         "raw_value": raw_value,
-        "given_unit": labs.units.gather(labs.unit_of[order]),
+        "given_unit": labs.units[kernels.take(labs.unit_of, order)],
         "censored": censored[order],
     }).with_columns(**{
         name: places[name][1].gather(places[name][0][order]) if name in places else nowhere
@@ -203,9 +203,9 @@ def clean_vitals(rows: Rows) -> pl.DataFrame:
         # Negative floats sort backward as integers until their other bits are flipped.
         bits = (vitals.value + 0.0).view(np.int64)
         keys = _frozen(ticks, bits ^ ((bits >> 63) & np.iinfo(np.int64).max))
-        frame = frame.select(
-            pl.all().gather(kernels.sorted_distinct(series, shape[0] * shape[1], keys, rows.keep))
-        )
+        frame = frame.rechunk()[
+            kernels.sorted_distinct(series, shape[0] * shape[1], keys, rows.keep)
+        ]
     elif not rows.keep.all():
         frame = frame.filter(rows.keep)
     rows.count("", issues.DUPLICATE, "dropped", kept - len(frame))

@@ -109,4 +109,4 @@ def to_numbers(
         finite(pl.Series("value", value, pl.Float64)), pl.Series("censored", censored, pl.Int8),
         pl.Series("unit", unit, pl.Categorical), pl.Series("unreadable", unreadable, pl.Boolean),
     ])  # fmt: skip
-    return parsed.select(pl.all().gather(positions))
+    return parsed[positions]

@@ -146,9 +146,9 @@ class Stored:
         codes, identifiers = key_codes(frame[KEY[self.table]])
         lookup = np.append(shard_of["shard"].to_numpy(), shards).astype(np.min_scalar_type(shards))
         targets = take(lookup[look_up(identifiers, shard_of["key"])], codes)
-        order = np.argsort(targets, kind="stable")
+        order = np.argsort(targets, kind="stable").astype(np.uint32)
         ends = np.searchsorted(targets[order], np.arange(shards, dtype=targets.dtype), "right")
-        frame = pl.DataFrame([_joinable(column.rechunk().gather(order)) for column in frame])
+        frame = pl.DataFrame([_joinable(column.rechunk()[order]) for column in frame])
         parts = {
             shard: frame[start:end]
             for shard, (start, end) in enumerate(pairwise([0, *ends.tolist()]))
@@ -173,4 +173,4 @@ def _joinable(column: pl.Series) -> pl.Series:
     if not isinstance(column.dtype, pl.Enum):
         return column
     levels = column.dtype.categories.cast(pl.Categorical)
-    return levels.gather(column.to_physical().cast(pl.UInt32)).alias(column.name)
+    return levels[column.to_physical().cast(pl.UInt32)].alias(column.name)

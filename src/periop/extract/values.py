@@ -97,7 +97,7 @@ def map_text(series: pl.Series, rule: Callable[[str], Any], dtype: Any = pl.Stri
     positions, values = distinct(series) if len(series) > _FEW else (None, series)
     texts = (tidy(text or "") for text in as_string(values).to_list())
     results = pl.Series(series.name, [None if is_missing(x) else rule(x) for x in texts], dtype)
-    return results if positions is None else results.gather(positions)
+    return results if positions is None else results[positions]
 
 
 def to_text(series: pl.Series) -> pl.Series:
