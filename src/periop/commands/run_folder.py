@@ -22,7 +22,7 @@ from periop.report.writing import write_report
 from periop.study.schema import Study
 
 _LIBRARIES = ("polars", "duckdb", "numpy", "scipy", "numba", "scikit-learn", "lightgbm")
-_SHOWN = ("auroc", "auprc", "calibration_slope")
+_SHOWN = ("auroc", "auprc", "calibration_slope", "oe_ratio")
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,14 @@ class Run:
             found = {row["metric"]: row for row in rows.iter_rows(named=True)}
             figures = (estimate(found.get(metric), gap=" ") for metric in _SHOWN)
             table.add_row(*(printable(str(name)) for name in names), *figures)
-        console = Console(markup=False, emoji=False, highlight=False, color_system=None, width=140)
+        console = Console(markup=False, emoji=False, highlight=False, color_system=None, width=170)
         with console.capture() as captured:
             console.print(table)
         lines = [line.rstrip() for line in captured.get().splitlines()]
         notes = [f"Note: {printable(warning)}" for warning in self.warnings]
+        saved = [f"Model: {self.model}"] if self.model.exists() else []
         return "\n".join(
-            [f"{kind} results (95% intervals)", *lines, *notes, f"Report: {self.report}"]
+            [f"{kind} results (95% intervals)", *lines, *notes, *saved, f"Report: {self.report}"]
         )
 
 

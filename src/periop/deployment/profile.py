@@ -62,7 +62,7 @@ class Summary:
             edges=edges,
             mean=float(f"{values.mean():.6g}"),
             sd=float(f"{values.std():.6g}"),
-            low=-_rounded_up(-values.min()),
+            low=0 - _rounded_up(-values.min()),  # never -0
             high=_rounded_up(values.max()),
         )
 
