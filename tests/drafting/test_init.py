@@ -164,8 +164,25 @@ def test_lab_data_alone_drafts_a_lab_day_study(tmp_path):
     labs = pl.DataFrame({"patient_id": people, "time": STARTS, "test": "potassium", "value": 4})
     labs.write_csv(tmp_path / "labs.csv")
     study, path = drafted(tmp_path, tmp_path)
-    assert (study["predict_at"], study["followed_until"]) == ("lab_day", "2021-06-27")
+    assert (study["recipe"], study["followed_until"]) == ("lab-day", "2021-06-27")
     assert periop.table(path)["death7"].sum() == 23
+
+
+def test_a_flat_file_loses_no_roman_asa_class_and_no_age_over_90(tmp_path):
+    columns = {"Age (yrs)": ["90+", "50", "61"] * 40, "ASA grade": ["IIIE", "2", "1"] * 40}
+    flat(**columns).drop("age").write_csv(tmp_path / "x.csv")
+    table = periop.table(drafted(tmp_path / "x.csv", tmp_path, "dead")[1])
+    assert set(table.select("age", "asa").rows()) == {(90, 3), (50, 2), (61, 1)}
+
+
+def test_an_outcome_that_needs_a_test_named_is_drafted_with_the_mend(tmp_path):
+    people, ends = [f"P{n}" for n in range(SIZE)], pl.Series(STARTS) + timedelta(hours=2)
+    flat(patient_id=people, start=STARTS, end=ends).write_csv(tmp_path / "cases.csv")
+    labs = pl.DataFrame({"patient_id": people, "time": STARTS, "test": "Q17", "value": 1})
+    labs.write_csv(tmp_path / "labs.csv")
+    study, path = drafted(tmp_path, tmp_path, "aki")
+    assert study["outcomes"] == {"aki": {"kind": "aki"}}
+    assert "MEND FIRST: AKI needs creatinine" in path.read_text()
 
 
 def test_text_from_the_data_stays_text(tmp_path):

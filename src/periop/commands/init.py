@@ -69,6 +69,8 @@ def init(
         if layout.sql:
             with whole_file(study.with_suffix(".sql"), overwrite) as sql:
                 sql.write_text(layout.sql, encoding="utf-8")
+    if layout.unused:
+        note(f"Not matched to a table, and not read: {', '.join(layout.unused)}")
     for problem in found.problems:
         note(f"Mend before running: {problem}")
     if not any(each.on for each in found.outcomes.values()):

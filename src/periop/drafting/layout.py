@@ -17,6 +17,7 @@ _SAMPLE_ROWS = 200_000
 _MOST_TABLES = 50
 _NO_TABLE = re.compile(r"readme|licen[sc]e|synthetic$|sha256|notes?$|.*dictionary|codebook", re.I)
 _KEYS = ("case_id", "patient_id", "encounter_id")
+_READ_BY_RULE = ("age", "asa")  # as plain numbers, `90+` and `IIIE` would be missing
 _SAME_DAY_END = "end_on_first_day"  # its time of day with the start's date; a night adds a day
 
 # Each source, and a pattern for every file that marks it.
@@ -160,14 +161,14 @@ def _assign(samples: list[Sample]) -> dict[str, Sample]:
 
 
 def _case_columns(cases: Sample, others: list[Sample]) -> dict[str, str]:
-    """A flat file keeps its own names, apart from its identifiers."""
+    """A flat file keeps its own names, apart from those that are read by rules of their own."""
     parts: dict[str, str] = {}
     for part in OPTIONAL["cases"]:
         name = cases.by_name(part, parts.values())
         own = next((column for column in cases.types if loose(column) == loose(part)), None)
         if own and own != name:  # periop's name on other contents
             parts[f"{part}_as_given"] = own
-        if name is None or not (others or part in _KEYS or name == own):
+        if name is None or not (others or part in (*_KEYS, *_READ_BY_RULE) or name == own):
             continue
         if name == own or part not in _KEYS or _can_be_key(cases, part, name):
             parts[part] = name

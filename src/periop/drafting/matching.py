@@ -162,6 +162,10 @@ class Sample:
             )
             if 2 * count >= len(self.types) - 1:
                 return table
+            # A list of operations may have birth dates too, but it has other times as well.
+            lifetime = [*filter(None, map(self.by_name, ("birth_date", "died", "followed_until")))]
+            if not self.of_type("time", lifetime):
+                return "patients"
         return (
             "diagnoses" if len(self.types) <= 8 and self.code_column(self.identifiers()) else None
         )

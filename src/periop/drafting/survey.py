@@ -36,15 +36,18 @@ class Survey:
 
 
 def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Survey:
-    """Outcomes that were `asked` for must work; the others are dropped if they do not."""
+    """An outcome that does not work is dropped, unless it was `asked` for."""
     moment = _moment(extract)
     outcomes: dict[str, Outcome] = {}
+    unready: dict[str, str] = {}
     for name, settings in candidates.items():
         try:
             outcomes[name] = parse_outcomes({name: settings})[name].prepare(extract)
-        except InputError:
-            if asked:
+        except InputError as error:
+            if asked and "kind" not in settings:
                 raise
+            if asked:  # the mend, such as naming a test, is made in the study
+                unready[name] = str(error)
     shards, parts, labeled = extract.shards(), [], []
     quality = extract.quality
     for shard in tracked(shards, "Reading the data"):
@@ -53,21 +56,25 @@ def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Su
         rows = prediction_rows(records, Moment.model_validate(moment))
         parts.append(rows)
         labeled.append(label_all(outcomes, rows, records))
-    problems = []
+    problems = list(unready.values())
     try:
         quality.enforce()
     except InputError as error:
-        problems = str(error).splitlines()
+        problems += str(error).splitlines()
 
     rows = pl.concat(parts)
     columns = rows.drop(_KEYS, strict=False)
-    if "asa_emergency" in columns.columns and not columns["asa_emergency"].any():
-        columns = columns.drop("asa_emergency")  # made from `asa`, where no class is marked E
+    if "asa_emergency" in columns.columns:  # made from `asa`, and may say nothing new
+        marked, others = columns["asa_emergency"], columns.drop("asa_emergency")
+        if not marked.any() or any(marked.equals(each, check_dtypes=True) for each in others):
+            columns = others
     if moment == "lab_day":
         columns = columns.select(name for name in ("age", "sex") if name in columns.columns)
     labels = {name: pl.concat([part[name]["label"] for part in labeled]) for name in outcomes}
     on = list(outcomes) if asked else _worth_running(labels, candidates)
     barred = screen(columns, {name: labels[name] for name in on}, rows["patient_id"])
+    if "died_in_hospital" in columns.columns:
+        barred.setdefault("died_in_hospital", "is known only at discharge")
     for name in on:
         for column in filter(
             None, (find_column(c, columns.columns) for c in outcomes[name].columns())
@@ -78,6 +85,7 @@ def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Su
         for name, label in labels.items()
         if label.count() or asked
     }
+    drafted |= {name: DraftOutcome(candidates[name], 0, 0, on=True) for name in unready}
     return Survey(moment, columns, drafted, barred, problems)
 
 

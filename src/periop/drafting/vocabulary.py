@@ -83,7 +83,7 @@ FILES = {
     "events": r"event|airway",
     "cases": r"\bcase|operation|surger|surgical|an?a?esthe|cohort|theatre|\bops\b",
     "procedures": r"procedure|\bcpt|opcs",
-    "patients": r"patient|demograph|person|subject|death",
+    "patients": r"patient|demog|person|subject|death",
 }
 
 _EARLY = re.compile(
@@ -102,7 +102,8 @@ _BACKGROUND = re.compile(
     r"\bage(\b|cat|group|band)|\b(sex|gender|male|female|race|ethnic\w*|height|weight|bmi|bsa)\b"
     r"|\basa|rcri|charlson|frail|nyha|functional|smok|alcohol|comorbid|\blvef\b|ejection"
     r"|emergen|\bemop\b|elective|urgen|priority|adm\w* (type|origin|location|source)|icu type"
-    r"|special[it]+y|department|\b(procedure|operation|approach|position|site)\b|\bop ?(type|name)"
+    r"|special[it]+y|department|\b(service|procedure|operation|approach|position|site)\b"
+    r"|\bop ?(type|name)"
     r"|surg\w* ?(risk|type|severity|grade|class)|\bana?es?\w* ?type|\bana?esthe(sia|tic)$"
     r"|diabet|\b(dm|htn|copd|chf|ihd|cad|ckd|pvd|osa)\b|insulin|hypertension|ana?emia|asthma"
     r"|kidney ?(disease|cat)|cancer|malignan|cirrhosis|dementia|obes"

@@ -31,10 +31,7 @@ def study_text(settings: dict[str, str], layout: Layout, extract: Extract, found
         _heading(extract, found),
         _reading(settings, layout),
         _unmapped(extract),
-        [
-            _line(f"predict_at: {found.moment}", "start | end | lab_day | start + 48h"),
-            '# cohort: {where: "age >= 18"}',
-        ],
+        [*_moment(found, settings), '# cohort: {where: "age >= 18"}'],
         _outcomes(found),
         _predictors(found, on, layout),
         _evaluation(extract, found, on),
@@ -115,11 +112,21 @@ def _unmapped(extract: Extract) -> list[str]:
     ]
 
 
+def _moment(found: Survey, settings: dict[str, str]) -> list[str]:
+    if found.moment != "lab_day":
+        return [_line(f"predict_at: {found.moment}", "start | end | lab_day | start + 48h")]
+    lines = [_line("recipe: lab-day", "a risk at each result, for a callback worklist")]
+    if "timezone" not in settings:
+        lines.append(_line("# timezone: Europe/London", "CHECK: a live feed needs yours"))
+    return lines
+
+
 def _outcomes(found: Survey) -> list[str]:
     lines = ["outcomes:"]
     for name, outcome in found.outcomes.items():
         entry = f"  {'' if outcome.on else '# '}{yaml_text(name)}: {yaml_mapping(outcome.settings)}"
-        lines.append(_line(entry, f"{_count(outcome.events)} of {_count(outcome.known)}"))
+        counts = f"{_count(outcome.events)} of {_count(outcome.known)}"
+        lines.append(_line(entry, counts if outcome.known else "CHECK: known for no row yet"))
     if not any(outcome.on for outcome in found.outcomes.values()):
         lines[0] = "# No outcome with events was found. Name one here:\noutcomes:"
         lines.append("  # my_outcome: {column: ITS_NAME}")
@@ -143,9 +150,12 @@ def _predictors(found: Survey, on: list[str], layout: Layout) -> list[str]:
 
     barred = [name for name in found.columns.columns if name in found.barred]
     rest = [name for name in found.columns.columns if name not in on and name not in barred]
-    lines = [
+    caution = [
         "# No statistic can tell when a column was known. Those whose names say `before surgery`",
         "# are on: check each.",
+    ]
+    lines = [
+        *(caution if found.moment != "lab_day" else []),
         "predictors:" if on else "predictors: []  # remove the brackets to turn one on",
         *entries(on, ""),
     ]
@@ -208,8 +218,9 @@ def _evaluation(extract: Extract, found: Survey, on: list[str]) -> list[str]:
     scores = [c.name for c in graded if sounds_like_score(c.name) and c.name not in found.barred]
     scores = list(filter(can_rank, ["critical_values"] if found.moment == "lab_day" else scores))
     groups = [name for name in on if name.lower() in ("sex", "gender", "site")]
+    models = ["default"] if found.moment == "lab_day" else ["default", "logistic"]
     return [
-        _line("models: [default, logistic]", "the first is the one saved"),
+        _line(f"models: {listed(models)}", "the first is the one saved"),
         _line(f"comparators: {listed(scores)}", "scores or columns to beat"),
         _line("validation: {folds: 5}", "or {test_fraction: 0.3}, {test_after: 2021-01-01}"),
         f"subgroups: {listed(groups)}",
