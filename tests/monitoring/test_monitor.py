@@ -64,6 +64,25 @@ def test_planted_drift_and_unit_change_are_found(model, tmp_path):
     assert units.filter(pl.col("Far values, %") > 25)["Month"].min() == "2023-09"
 
 
+def test_a_unit_change_is_dated_though_the_last_month_is_nearly_empty(flat_model, tmp_path):
+    starts = [datetime(2024, 1, 1) + timedelta(days=day) for day in range(367)]
+    cases = flat_cohort(367, seed=3).with_columns(start=pl.Series(starts), end=pl.Series(starts))
+    in_decades = pl.when(pl.col("start") >= datetime(2024, 11, 1)).then(10).otherwise(1)
+    result = periop.monitor(
+        flat_model, cases.with_columns(pl.col("age") / in_decades), tmp_path / "o"
+    )
+    assert "Age may have changed units: in November 2024 to January 2025" in str(result)
+
+
+def test_recalibrating_settles_the_drift_that_it_saw(flat_model, tmp_path):
+    older = flat_cohort(500, seed=3).with_columns(pl.col("age") + 15)
+    updated = periop.validate(flat_model, flat_study(older), tmp_path / "new", recalibrate=True)
+    assert ("drift", "age") in found(
+        periop.monitor(flat_model, older, tmp_path / "a"), "Validate again"
+    )
+    assert not periop.monitor(updated.model, older, tmp_path / "b").action_due
+
+
 def test_the_command_exits_1_when_action_is_due(flat_model, tmp_path):
     flat_cohort(4000, seed=3).with_columns(pl.col("age") + 15).write_csv(tmp_path / "older.csv")
     command = [sys.executable, "-m", "periop", "monitor", flat_model, "older.csv", "-o", "out"]

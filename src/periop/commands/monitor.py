@@ -20,7 +20,7 @@ from periop.monitoring.review import review
 from periop.progress import working
 from periop.report.page import write_csv
 from periop.report.wording import printable
-from periop.server.store import is_store, read_store
+from periop.server.store import feed_began, is_store, read_store
 from periop.study.loading import is_study, load_study
 from periop.study.schema import Study
 
@@ -73,9 +73,16 @@ def monitor(
 
 def _of_store(model: Model, study: Study) -> Study:
     """The store's tables, with the model's horizons of death, followed up to the last result."""
-    tables = read_store(study.data)
-    if tables["labs"].is_empty():
+    if model.manifest.plan.moment.anchor != "lab_day":
+        raise InputError(
+            "A server's store holds only the laboratory feed, and this is not a lab-day model. "
+            "Monitor it on an extract."
+        )
+    began, tables = feed_began(study.data), read_store(study.data)
+    if not began or tables["labs"].is_empty():
         raise InputError(f"The store {study.data} has no results from the feed yet.")
+    # History is looked back on, as the live scores did, but its own days are not judged.
+    live = study.cohort.conditions() | {"History": f"predicted_at >= TIMESTAMP '{began}'"}
     deaths = {
         name: {"kind": "death", "within": card.death_within}
         for name, card in model.manifest.outcomes.items()
@@ -86,7 +93,7 @@ def _of_store(model: Model, study: Study) -> Study:
             "data": tables,
             "columns": {},
             "timezone": study.timezone or model.reading.timezone,
-            "cohort": study.cohort,
+            "cohort": study.cohort.model_copy(update={"where": live}),
             "outcomes": deaths,
             "followed_until": date.fromisoformat(str(tables["labs"]["time"].max())[:10]),
         },

@@ -41,9 +41,10 @@ def _reading_problems(observed: Observed) -> list[Finding]:
 
 
 def _unit_changes(model: Model, levels: pl.DataFrame, recent: Period) -> list[Finding]:
-    found: dict[str, Finding] = {}
-    # The latest month alone counts too, so that a change is caught before it fills the period.
-    for period in (recent, Period(recent.last, recent.last)):
+    found: list[tuple[float, Finding]] = []
+    # A change may have begun in any month, and should be caught before it fills the period.
+    for first in recent.of(levels)["month"].unique().sort():
+        period = Period(first, recent.last) if recent.first else recent
         totals = period.of(levels).drop("month").group_by("feature", maintain_order=True).sum()
         for row in totals.filter(pl.col("patients") >= FEWEST_SHOWN_PATIENTS).iter_rows(named=True):
             name, side = row["feature"], max("far_below", "far_above", key=row.__getitem__)
@@ -56,8 +57,10 @@ def _unit_changes(model: Model, levels: pl.DataFrame, recent: Period) -> list[Fi
                 f"{feature.label} may have changed units: in {period}, {share:.0%} of values lie "
                 f"{side.replace('_', ' ')} the usual {usual}."
             )
-            found.setdefault(name, Finding("units", name, text, "Check the data"))
-    return list(found.values())
+            excess = row[side] - FAR_SHARE * row["recorded"]  # largest from the month it began
+            found.append((excess, Finding("units", name, text, "Check the data")))
+    clearest = {each.subject: each for _, each in sorted(found, key=lambda pair: pair[0])}
+    return [clearest[name] for name in sorted(clearest)]
 
 
 def _name_changes(model: Model, table: str, counts: pl.DataFrame, recent: Period) -> list[Finding]:

@@ -67,7 +67,8 @@ def check_inputs(model: Model, observed: Observed, recent: Period) -> Checked:
             Exhibit(
                 "drift", "Drift by month",
                 "The population stability index against development, less what chance adds, for "
-                f"the variables that moved most. {NOTABLE_DRIFT} is notable, {LARGE_DRIFT} large.",
+                f"the variables that moved most. {NOTABLE_DRIFT} is notable, {LARGE_DRIFT} large, "
+                "if it lasts: a month of few patients can reach either by chance.",
                 _largest(table, drifts).drop("Missing, %"), "line", "Month", "Drift", "Variable",
             ),
             Exhibit(

@@ -109,7 +109,8 @@ def _levels(model: Model, inputs: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFr
     manifest, counts, value = model.manifest, [], pl.col("value")
     for name, then in manifest.profile.items():
         measured = name.endswith("_last") or name in manifest.plan.predictors
-        if not (measured and then.edges and then.edges[0] > 0):
+        repeats = "_preop_" in name and name.replace("_preop_", "_") in manifest.profile
+        if repeats or not (measured and then.edges and then.edges[0] > 0):
             continue
         counts.append(
             keys.lazy()

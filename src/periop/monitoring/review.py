@@ -7,7 +7,7 @@ from periop.monitoring.feeds import check_feeds
 from periop.monitoring.finding import Action, Checked, Finding
 from periop.monitoring.inputs import check_inputs
 from periop.monitoring.observing import Observed
-from periop.monitoring.periods import ENOUGH_PATIENTS, Period
+from periop.monitoring.periods import ENOUGH_PATIENTS, FEWEST_SHOWN_PATIENTS, Period
 from periop.monitoring.results import check_results
 from periop.monitoring.risks import check_risks
 
@@ -26,7 +26,7 @@ ADVICE: dict[Action, str] = {
 
 @dataclass(frozen=True)
 class Review:
-    recent: Period
+    recent: Period | None  # None with too few patients to judge, or to show
     sections: list[Checked]
     findings: list[Finding]  # most pressing first
 
@@ -36,6 +36,8 @@ class Review:
 
     @property
     def verdict(self) -> str:
+        if self.recent is None:
+            return f"Nothing was judged: there are fewer than {FEWEST_SHOWN_PATIENTS} patients."
         if not self.actions:
             return f"No action is due, judging by {self.recent}."
         steps = ", then ".join(action.lower() for action in self.actions)
@@ -43,16 +45,23 @@ class Review:
 
 
 def review(model: Model, observed: Observed, from_feed: bool) -> Review:
+    if observed.rows["patient_id"].n_unique() < FEWEST_SHOWN_PATIENTS:
+        return Review(None, [], [])
     recent = Period.recent(observed.rows)
     results, holds = check_results(model, observed, from_feed)
     checks = (check_feeds, check_inputs, check_risks)
     sections = [*(check(model, observed, recent) for check in checks), results]
     findings = [finding for section in sections for finding in section.findings]
     # Drift matters for what it does to the results; once those are known, they decide.
-    if holds or any(each.action for each in results.findings):
-        findings = [
-            replace(f, action=None) if f.action == "Validate again" else f for f in findings
-        ]
+    decided = holds or any(each.action for each in results.findings)
+    # Recalibrating took account of inputs unlike development's, and renewed the usual risks.
+    accounted = {"drift", "missing"} if model.manifest.recalibrated_from else set()
+    findings = [
+        replace(each, action=None)
+        if each.action == "Validate again" and (decided or each.check in accounted)
+        else each
+        for each in findings
+    ]
     findings += _caveats(model, observed, recent)
     rank: list[Action | None] = [*ADVICE, None]
     return Review(recent, sections, sorted(findings, key=lambda each: rank.index(each.action)))

@@ -20,6 +20,7 @@ STORE_FILE = "store.sqlite"
 TEST_MARK = "^TEST"  # ends the identifiers from training and debugging messages
 
 _APPLICATION = int.from_bytes(b"peri")
+_REAL = f"patient_id NOT GLOB '*{TEST_MARK}'"
 
 Database = sqlite3.Connection
 
@@ -114,20 +115,26 @@ def _text_frame(database: Database, query: str) -> pl.DataFrame:
     return pl.concat([pl.DataFrame(schema=schema), *frames])
 
 
-def read_store(path: str | Path) -> dict[str, pl.DataFrame]:
-    """`labs` and `patients` as an extract's raw tables, without test messages.
+def feed_began(path: str | Path) -> str | None:
+    """When the feed's first result was known; what lies before it is history."""
+    with reading(path) as database:
+        query = f'SELECT min(known_at) FROM results WHERE "order" IS NOT NULL AND {_REAL}'
+        return database.execute(query).fetchone()[0]
 
-    History from an extract is left out. A feed says nothing of follow-up.
+
+def read_store(path: str | Path) -> dict[str, pl.DataFrame]:
+    """`labs` and `patients` as an extract's raw tables, with history and without test messages.
+
+    A feed says nothing of follow-up.
     """
-    real = f"patient_id NOT GLOB '*{TEST_MARK}'"
     labs = f"""
         SELECT patient_id, time || iif(utc, 'Z', '') AS time,
             reported || iif(utc, 'Z', '') AS reported,
             test, code, number AS value, unit, location, department
-        FROM results WHERE "order" IS NOT NULL AND status != 'canceled' AND {real}"""
+        FROM results WHERE status != 'canceled' AND {_REAL}"""
     patients = f"""
         SELECT patient_id, birth_date, sex, died,
             iif(deceased AND died IS NULL, '{NEVER_FOLLOWED}', NULL) AS followed_until
-        FROM patients WHERE {real}"""
+        FROM patients WHERE {_REAL}"""
     with reading(path) as database:
         return {"labs": _text_frame(database, labs), "patients": _text_frame(database, patients)}
