@@ -66,7 +66,7 @@ class Client:
             for message in messages:
                 assert b"MSA|AA" in sender.send_message(message)
         acknowledged = time.perf_counter() - started
-        self._http.close()  # the server has dropped it by now, as idle
+        self._http.close()  # the server may have dropped it, as idle
         while b'"pending_patients"} 0.0' not in (metrics := self.ask("/metrics")):
             time.sleep(0.05)
         assert b'"unscored_patients"} 0.0' in metrics

@@ -19,7 +19,7 @@ _control_ids = count(1)
 
 def eventually(check):
     """What `check` returns, once that is true."""
-    for _ in range(2400):
+    for _ in range(6000):  # a first start compiles its kernels, perhaps on a busy machine
         if found := check():
             return found
         time.sleep(0.05)
@@ -39,8 +39,14 @@ class Server:
                 stderr=log,
                 env=os.environ | {"PERIOP_TOKEN": token},
             )
-        eventually(lambda: "Serving" in self.log or self.process.poll() is not None)
-        assert "Serving" in self.log, self.log
+        try:
+            eventually(
+                lambda: re.search("Serving.*\n", self.log) or self.process.poll() is not None
+            )
+            assert self.process.returncode is None
+        except AssertionError:
+            self.process.kill()
+            raise AssertionError(f"The server did not start: {self.log}") from None
         self.url = re.search(r"Serving .* at (\S+)", self.log)[1]
         self.mllp_port = int(re.search(r"MLLP at \S+:(\d+)", self.log)[1])
         token = token or re.search(r"shown once\): (\S+)", self.log)[1]

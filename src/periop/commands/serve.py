@@ -5,10 +5,11 @@ import gc
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing
 from datetime import timedelta
 from pathlib import Path
+from socket import socket
 from types import FrameType
 from typing import Any
 
@@ -41,6 +42,15 @@ _SHORTEST_EXPOSED_TOKEN = 16
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, announce: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._announce = announce
+
+    async def startup(self, sockets: list[socket] | None = None) -> None:
+        """Say so only now, when a signal would stop it cleanly."""
+        await super().startup(sockets)
+        self._announce()
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """A stop that was asked for is a success; Uvicorn would raise the signal again."""
         self.should_exit = True
@@ -113,6 +123,7 @@ def serve(
             server_header=False,
             ws="none",
             lifespan="off",
+            timeout_keep_alive=120,  # longer than clients', or a request can meet the closing
             timeout_graceful_shutdown=10,
         )
         url = f"{'https' if tls else 'http'}://{network.address(web)}"
@@ -127,8 +138,8 @@ def serve(
                         mllp.listening(receiver, feed, feed_tls, allowed)
                     )
                     note(f"HL7 v2 over MLLP at {network.address(feed)}; worklist at {url}/worklist")
-                _announce(service, url, exposed=not (tls or network.is_loopback(web)))
-                await _Server(config).serve([web])
+                exposed = not (tls or network.is_loopback(web))
+                await _Server(config, lambda: _announce(service, url, exposed)).serve([web])
 
         gc.freeze()  # or each full collection walks every library, and stalls a request
         sys.setswitchinterval(0.0005)  # or each acknowledgment waits its turn behind scoring

@@ -4,6 +4,7 @@ Fields are split only when asked for, since a feed's messages hold far more than
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
@@ -12,6 +13,8 @@ from typing import Literal
 from periop.errors import InputError
 
 Status = Literal["preliminary", "final", "corrected", "canceled"]
+
+PANIC_FLAGS = {"LL", "HH", "AA"}  # HL7 table 0078
 
 _STATUSES: dict[str, Status] = {
     **dict.fromkeys("PRS", "preliminary"),
@@ -95,7 +98,7 @@ class Message:
     sent: datetime | None
     patients: list[Patient] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
-    merges: list[tuple[str, str]] = field(default_factory=list)  # (retired, surviving) identifiers
+    merges: list[tuple[Patient, Patient]] = field(default_factory=list)  # (retired, surviving)
 
 
 class _Segment:
@@ -123,9 +126,9 @@ class _Segment:
         return "" if text == '""' else text
 
     def get(self, number: int, position: int = 1) -> str:
-        if number >= len(self.fields) or not self.fields[number]:
+        if number >= len(self.fields) or not (text := self.fields[number]):
             return ""
-        return self.part(self.repeats(number)[0], position)
+        return self.part(text.partition(self.marks[2])[0].split(self.marks[1]), position)
 
     def when(self, number: int) -> date | None:
         try:
@@ -213,10 +216,10 @@ def parse_message(message: str) -> Message:
                 parsed.results.extend(_results(patient, visit, request, details, parsed.sent))
         elif header.event in _MERGE_EVENTS:
             merge = _first(rest, "MRG", marks)
-            if not (retired := merge.identifier(1)[0] or merge.get(4)):
+            number, issuer = merge.identifier(1) if merge.identifier(1)[0] else merge.identifier(4)
+            if not number:
                 raise InputError("MRG-1 is empty: a merge must name the identifier to retire")
-            if retired != patient.patient_id:
-                parsed.merges.append((retired, patient.patient_id))
+            parsed.merges.append((Patient(number, issuer or patient.authority), patient))
     if not parsed.patients:
         raise InputError("there is no PID segment, so the patient is unknown")
     if header.type == "ORU" and not any(segment.name == "OBR" for segment in segments):
@@ -280,23 +283,32 @@ def _results(
     if request.get(25) == "X":
         yield Result(patient.patient_id, order, "", "canceled", taken(None), reported, sent)
         return
+    seen: Counter[tuple[str, datetime, Status]] = Counter()
     for obx in details:
-        if obx.name != "OBX" or obx.get(2) in _DOCUMENT_TYPES:
+        if obx.name != "OBX":
+            continue
+        flag, is_document = _flag(obx), obx.get(2) in _DOCUMENT_TYPES
+        if is_document and flag not in PANIC_FLAGS:
             continue
         status = _STATUSES.get(obx.get(11) or request.get(25), "final")
-        if not (value := _value(obx)) and status != "canceled":
+        if not (value := _value(obx)) and status != "canceled" and flag not in PANIC_FLAGS:
             if status != "corrected":
                 continue  # still pending
             status = "canceled"
-        if not (name := obx.get(3, 2) or obx.get(3)):
+        test = obx.repeats(3)[0]
+        if not (name := obx.part(test, 2) or obx.part(test, 1)):
             raise InputError("OBX-3 is empty: it must name the test")
-        loinc = next((obx.get(3, at) for at in (1, 4) if obx.get(3, at + 2) == "LN"), None)
+        loinc = next((obx.part(test, at) for at in (1, 4) if obx.part(test, at + 2) == "LN"), None)
+        item, time = f"{obx.part(test, 1) or name}^{obx.get(4)}", taken(obx.time(14))
+        # A comment or a rerun under the same name, with no OBX-4, does not revise its neighbor.
+        repeat = seen[item, time, status]
+        seen[item, time, status] += 1
         yield Result(
             patient.patient_id,
             order,
-            f"{obx.get(3) or name}^{obx.get(4)}",
+            f"{item}^{repeat}" if repeat else item,
             status,
-            taken(obx.time(14)),
+            time,
             reported or obx.time(19),
             sent,
             # Urine and fluid tests share their names with blood tests.
@@ -304,17 +316,23 @@ def _results(
             code=None if material else loinc,
             value=value or None,
             unit=obx.get(6) or obx.get(6, 2) or None,
-            flag=obx.get(8) or None,
+            flag=flag or None,
             location=location,
             department=department,
         )
 
 
+def _flag(obx: _Segment) -> str:
+    """The first of OBX-8, unless another says that the result is critical."""
+    flags = [obx.part(parts, 1).upper() for parts in obx.repeats(8)]
+    return next((flag for flag in flags if flag in PANIC_FLAGS), flags[0])
+
+
 def _value(obx: _Segment) -> str:
-    repeats = obx.repeats(5)
-    if obx.get(2) == "SN":  # comparator ^ number ^ separator ^ number
+    repeats, kind = obx.repeats(5), obx.get(2)
+    if kind == "SN":  # comparator ^ number ^ separator ^ number
         return "".join(obx.part(repeats[0], at) for at in (1, 2, 3, 4)).removeprefix("=")
-    if obx.get(2) in ("CE", "CWE", "CNE"):
+    if kind in ("CE", "CWE", "CNE"):
         return obx.get(5, 2) or obx.get(5)
     return "; ".join(filter(None, (obx.part(parts, 1) for parts in repeats)))[:_LONGEST_TEXT]
 

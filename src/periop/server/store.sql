@@ -21,7 +21,11 @@ CREATE TABLE patients (
     died TEXT
 );
 
-CREATE TABLE merges (retired TEXT PRIMARY KEY, surviving TEXT NOT NULL);
+CREATE TABLE merges (
+    retired TEXT PRIMARY KEY,
+    surviving TEXT NOT NULL,
+    authority TEXT NOT NULL  -- who issued the retired number
+);
 
 CREATE TABLE results (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -43,7 +47,7 @@ CREATE TABLE results (
     known_at TEXT NOT NULL,
     name TEXT NOT NULL,  -- the canonical test
     number TEXT,  -- the value, spelled so that it has one reading
-    verdict TEXT  -- null until judged; then none, low, high, flagged, unit or unreadable
+    verdict TEXT  -- null until judged; then none, low, high, flagged or a reason to review
 );
 CREATE INDEX results_by_order ON results (patient_id, "order");
 CREATE INDEX results_by_time ON results (patient_id, known_at);

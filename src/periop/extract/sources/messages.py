@@ -70,7 +70,7 @@ def _apart_by_issuer(messages: list[hl7.Message]) -> list[hl7.Message]:
     """Two hospitals may give one number to two people: those become `number^issuer`."""
     issuers: dict[str, set[str]] = defaultdict(set)
     for message in messages:
-        for patient in message.patients:
+        for patient in (*message.patients, *(retired for retired, _ in message.merges)):
             issuers[patient.patient_id] |= {patient.authority} - {""}
     if not (shared := {number for number, names in issuers.items() if len(names) > 1}):
         return messages
@@ -81,18 +81,18 @@ def _apart_by_issuer(messages: list[hl7.Message]) -> list[hl7.Message]:
     def apart(message: hl7.Message) -> hl7.Message:
         issuer = {patient.patient_id: patient.authority for patient in message.patients}
 
-        def named(number: str, owner: str) -> str:
-            return f"{number}^{issuer[owner]}" if number in shared else number
+        def renamed(item: Any, authority: str) -> Any:
+            number = item.patient_id
+            return replace(item, patient_id=f"{number}^{authority}") if number in shared else item
 
-        def renamed(items: list[Any]) -> list[Any]:
-            return [replace(x, patient_id=named(x.patient_id, x.patient_id)) for x in items]
-
-        merges = [(named(old, new), named(new, new)) for old, new in message.merges]
         return replace(
             message,
-            patients=renamed(message.patients),
-            results=renamed(message.results),
-            merges=merges,
+            patients=[renamed(each, each.authority) for each in message.patients],
+            results=[renamed(each, issuer[each.patient_id]) for each in message.results],
+            merges=[
+                (renamed(old, old.authority), renamed(new, new.authority))
+                for old, new in message.merges
+            ],
         )
 
     return list(map(apart, messages))
@@ -108,8 +108,10 @@ def _survivors(messages: list[hl7.Message]) -> dict[str, str]:
         return patient_id
 
     for message in messages:
-        for retired, surviving in message.merges:
-            if (old := current(retired)) != surviving:
+        for retired, kept in message.merges:
+            if retired.patient_id == (surviving := kept.patient_id):
+                continue
+            if (old := current(retired.patient_id)) != surviving:
                 merged.pop(surviving, None)
                 merged[old] = surviving
     return {patient_id: current(patient_id) for patient_id in merged}

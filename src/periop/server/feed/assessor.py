@@ -16,7 +16,8 @@ from periop.extract.options import ReadingOptions
 from periop.extract.reading import read_records
 from periop.extract.terminology import terminology
 from periop.scores.critical_values import CriticalLimits
-from periop.server.feed.findings import follow_results, follow_risks
+from periop.server.feed.findings import OPEN, follow_results, follow_risks
+from periop.server.feed.intake import queue
 from periop.server.feed.verdicts import verdicts
 from periop.server.observation import audit, log_failure
 from periop.server.scoring import LAB_DAY_COLUMNS, Scorer
@@ -50,6 +51,15 @@ class Assessor:
                 f"The model '{self.scorer.name}' needs '{more[0]}', which an HL7 feed does not "
                 "bring. Train one that needs only labs and patients, as `recipe: lab-day` does."
             )
+        with self.store.writing() as database:  # who was left unscored, or listed by another model
+            for row in database.execute(
+                f"""SELECT patient_id, predicted_at FROM risks WHERE risk IS NULL
+                UNION SELECT patient_id, max(predicted_at) FROM risks
+                WHERE patient_id IN (SELECT patient_id FROM findings WHERE {OPEN})
+                GROUP BY patient_id HAVING model_version != ?""",
+                [self.scorer.model.version],
+            ).fetchall():
+                queue(database, *row)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -5,8 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from periop.deployment.alerts import pause_is_over
-from periop.server.feed.intake import insert
+from periop.server.feed.intake import OVERRULED, insert
 from periop.server.store import Database, now
+
+OPEN = "callback IS NULL AND withdrawn_at IS NULL"
 
 _CRITICAL = ("low", "high", "flagged")
 _SHOWN = ("name", "test", "value", "unit", "flag", "verdict", "status", "location")
@@ -35,39 +37,56 @@ def follow_results(database: Database, patient_id: str) -> None:
     concerning = database.execute(
         "SELECT * FROM results WHERE patient_id = ? AND verdict != 'none'", [patient_id]
     )
-    due = {
-        "|".join([row["name"], row["time"], row["number"] or row["value"], row["verdict"]]): row
-        for row in concerning
-    }
-    standing = _standing(database, patient_id, "critical", "review")
-    listed = {finding["key"] for finding in standing}
-    for key, row in due.items():
+    due = {}
+    for row in concerning:
+        key = "|".join(
+            [row["name"], row["time"], row["number"] or row["value"] or "", row["verdict"]]
+        )
+        if row["status"] != "canceled":
+            due[key] = shown_result(row)
+        elif not _was_raised(database, patient_id, key):
+            due[key + OVERRULED] = shown_result(row) | {"verdict": "overruled", "status": "final"}
+    standing = _standing(database, patient_id, "critical", "review", "correction")
+    listed = {finding["key"] for finding in standing if finding["kind"] != "correction"}
+    for key, detail in due.items():
         if key not in listed:
-            kind = "critical" if row["verdict"] in _CRITICAL else "review"
-            _raise(database, patient_id, kind, key, shown_result(row))
+            kind = "critical" if detail["verdict"] in _CRITICAL else "review"
+            _raise(database, patient_id, kind, key, detail)
     unjudged = "SELECT 1 FROM results WHERE patient_id = ? AND verdict IS NULL"
-    if listed <= due.keys() or database.execute(unjudged, [patient_id]).fetchone():
+    if not standing or database.execute(unjudged, [patient_id]).fetchone():
         return  # a result that is not judged yet may be the final copy of a listed one
     for finding in standing:
-        if finding["key"] not in due:
+        if finding["kind"] == "correction":
+            said = json.loads(finding["detail"])
+            if said != (latest := _corrected(database, finding)):  # revised once more
+                _withdraw(database, finding)
+                _raise(database, patient_id, "correction", finding["key"], latest)
+        elif finding["key"] not in due:
             _withdraw(database, finding)
             if finding["callback"]:
                 raise_correction(database, finding)
 
 
+def _was_raised(database: Database, patient_id: str, key: str) -> bool:
+    query = "SELECT 1 FROM findings WHERE patient_id = ? AND key = ?"
+    return bool(database.execute(query, [patient_id, key]).fetchone())
+
+
 def raise_correction(database: Database, finding: Any) -> None:
     """Someone was told a value that no longer stands, and may be acting on it."""
-    if finding["kind"] != "critical":
-        return
-    patient_id = finding["patient_id"]
-    told = json.loads(finding["detail"])
+    if finding["kind"] == "critical":
+        detail = _corrected(database, finding)
+        _raise(database, finding["patient_id"], "correction", finding["key"], detail)
+
+
+def _corrected(database: Database, finding: Any) -> dict[str, Any]:
+    patient_id, told = finding["patient_id"], json.loads(finding["detail"])
     revised = database.execute(
         """SELECT value, unit FROM results
         WHERE patient_id = ? AND name = ? AND time = ? AND status != 'canceled' ORDER BY id DESC""",
         [patient_id, told["name"], told["time"].rstrip("Z")],
     ).fetchone()
-    detail = told | {"revised": revised and " ".join(filter(None, revised))}
-    _raise(database, patient_id, "correction", finding["key"], detail)
+    return told | {"revised": revised and " ".join(filter(None, revised))}
 
 
 def follow_risks(

@@ -55,7 +55,7 @@ def _add_results(database: Database, records: Records, model: Model, utc: bool) 
     if lookback := model.manifest.plan.lookback.labs:
         last = pl.col("known_at").max().over("patient_id")
         labs = labs.filter(pl.col("known_at") >= last - lookback - pl.duration(days=1))
-    merges = dict(database.execute("SELECT * FROM merges").fetchall())
+    merges = dict(database.execute("SELECT retired, surviving FROM merges").fetchall())
     test = pl.col("test").cast(pl.String)
     units = {name: unit for name in labs["test"].unique() if (unit := terms.unit(name))}
     bound = pl.col("censored").replace_strict([-1, 0, 1], ["<", "", ">"], return_dtype=pl.String)

@@ -14,6 +14,8 @@ from periop.extract.options import ReadingOptions
 from periop.extract.terminology import terminology
 from periop.server.store import TEST_MARK, Database, now, stamp
 
+OVERRULED = "^OVERRULED"  # ends the order of a result that is kept only to be checked
+
 _TIMES = ("time", "reported", "sent")
 _RESULT_FIELDS = [field.name for field in fields(hl7.Result)]
 _LATEST = stamp(datetime.max)
@@ -51,6 +53,7 @@ class Intake:
     def take(self, database: Database, text: str, message: hl7.Message) -> bool:
         """False for a message that was taken before."""
         header = message.header
+        mark = TEST_MARK if header.processing in ("T", "D") else ""
         # Not the whole header: a sender may stamp a repeat anew, and may reuse its control IDs.
         body = re.split(r"[\r\n]+", text.strip())[1:]
         identity = [header.sender, header.control_id, header.event, header.processing, *body]
@@ -61,26 +64,28 @@ class Intake:
                 now(),
                 header.sender,
                 header.control_id,
-                len(message.results),
+                0 if mark else len(message.results),  # or tests would hide a quiet feed
             ],
         )
         if not noted.rowcount:
             return False
-        mark = TEST_MARK if header.processing in ("T", "D") else ""
-        issuers = {patient.patient_id: patient.authority for patient in message.patients}
-        for retired, kept in message.merges:
-            old, new = (_identify(database, each, issuers[kept], mark) for each in (retired, kept))
-            self._merge(database, surviving(database, old), new)
-        known = {
-            number: surviving(database, _identify(database, number, issuer, mark))
-            for number, issuer in issuers.items()
-        }
+        for merge in message.merges:
+            self._merge(database, *(_identified(database, each, mark) for each in merge))
+        known = {}
         for patient in message.patients:
-            self._update(database, replace(patient, patient_id=known[patient.patient_id]))
+            said = _identified(database, patient, mark)
+            known[patient.patient_id] = current = surviving(database, said.patient_id)
+            is_retired = current != said.patient_id
+            self._update(
+                database, replace(said, patient_id=current, authority="") if is_retired else said
+            )
+        changes = set()
         for result in message.results:
             times = {name: self._on_one_clock(getattr(result, name)) for name in _TIMES}
             plain = replace(result, patient_id=known[result.patient_id], **times)  # type: ignore[arg-type]
-            self._apply(database, plain, utc=bool(self._zone or result.time.tzinfo))
+            changes |= self._apply(database, plain, utc=bool(self._zone or result.time.tzinfo))
+        for change in changes:
+            queue(database, *change)
         return True
 
     def _on_one_clock(self, time: datetime | None) -> datetime | None:
@@ -100,7 +105,8 @@ class Intake:
         if scored.fetchone():
             queue(database, said.patient_id)
 
-    def _apply(self, database: Database, result: hl7.Result, utc: bool) -> None:
+    def _apply(self, database: Database, result: hl7.Result, utc: bool) -> set[tuple[str, str]]:
+        """The patient and the moments at which their results changed."""
         patient_id, time = result.patient_id, stamp(result.time)
         rows = database.execute(
             """SELECT * FROM results WHERE patient_id = ?1 AND "order" = ?2 AND (?3 OR time = ?4)
@@ -109,11 +115,15 @@ class Intake:
         )
         stored = {_result(row): row for row in rows}
         kept = hl7.apply_result(stored, result)
-        for gone in stored.keys() - set(kept):
-            database.execute("DELETE FROM results WHERE id = ?", [stored[gone]["id"]])
-            queue(database, patient_id, stored[gone]["known_at"])
-        if result in stored or result not in kept:
-            return
+        changes = set()
+        for gone in (row for each, row in stored.items() if each not in kept):
+            database.execute("DELETE FROM results WHERE id = ?", [gone["id"]])
+            changes.add((patient_id, gone["known_at"]))
+        if stored and (result in stored or result not in kept):
+            if _is_overruled_news(result, kept):
+                order = f"{result.order}^{result.value}{OVERRULED}"
+                return self._apply(database, replace(result, order=order, status="canceled"), utc)
+            return changes
         name = self._terms.canonical(result.test, result.code)
         known_at = stamp(max(result.time, result.reported or result.time))
         database.execute(
@@ -124,20 +134,21 @@ class Intake:
         row = {field: getattr(result, field) for field in _RESULT_FIELDS}
         row |= {field: row[field] and stamp(row[field]) for field in _TIMES}
         row |= {"utc": utc, "known_at": known_at, "name": name, "number": _number(result.value)}
-        insert(
-            database, "results", row | {"verdict": "none" if result.status == "canceled" else None}
-        )
-        queue(database, patient_id, known_at)
+        to_judge = result.status != "canceled" or result.order.endswith(OVERRULED)
+        insert(database, "results", row | {"verdict": None if to_judge else "none"})
+        return changes | {(patient_id, known_at)}
 
-    def _merge(self, database: Database, old: str, new: str) -> None:
-        if old == new:
+    def _merge(self, database: Database, retired: hl7.Patient, kept: hl7.Patient) -> None:
+        old, new = surviving(database, retired.patient_id), kept.patient_id
+        if new in (old, retired.patient_id):
             return
+        stored = _patient(database, old)
+        issuer = (stored and stored.authority) or retired.authority
         database.execute("DELETE FROM merges WHERE retired = ?", [new])
         database.execute("UPDATE merges SET surviving = ? WHERE surviving = ?", [new, old])
-        database.execute("INSERT INTO merges VALUES (?, ?)", [old, new])
-        if retired := _patient(database, old):
-            kept = _patient(database, new) or hl7.Patient(new)
-            self._update(database, retired.updated(kept))
+        database.execute("INSERT INTO merges VALUES (?, ?, ?)", [old, new, issuer])
+        if stored:
+            self._update(database, stored.updated(_patient(database, new) or kept))
         moved = database.execute(
             'SELECT * FROM results WHERE patient_id = ? AND "order" IS NOT NULL ORDER BY id', [old]
         ).fetchall()
@@ -150,8 +161,18 @@ class Intake:
         for table in ("patients", "results", "pending", "risks", "explanations"):
             database.execute(f"DELETE FROM {table} WHERE patient_id = ?", [old])
         for row in moved:
-            self._apply(database, replace(_result(row), patient_id=new), row["utc"])
+            for change in self._apply(database, replace(_result(row), patient_id=new), row["utc"]):
+                queue(database, *change)
         queue(database, new)
+
+
+def _is_overruled_news(result: hl7.Result, standing: list[hl7.Result]) -> bool:
+    """Sent last, yet outranked: a stale copy, or a rerun that must not vanish if it is critical."""
+    return result.status != "canceled" and all(
+        each.sent and result.sent and each.sent < result.sent
+        and (each.status == "canceled" or each.value != result.value)
+        for each in standing
+    )  # fmt: skip
 
 
 @lru_cache(maxsize=16384)
@@ -162,11 +183,16 @@ def _number(value: str | None) -> str | None:
     return f"{' ><'[number.censored]}{number.value!r} {number.unit or ''}".strip()
 
 
-def _identify(database: Database, number: str, issuer: str, mark: str) -> str:
+def _identified(database: Database, said: hl7.Patient, mark: str) -> hl7.Patient:
     """Two hospitals may give one number to two people: the later becomes `number^issuer`."""
-    holder = _patient(database, surviving(database, number + mark))
-    taken = holder and issuer and holder.authority not in ("", issuer)
-    return f"{number}^{issuer}{mark}" if taken else number + mark
+    number, issuer = said.patient_id, said.authority
+    holder = database.execute(
+        """SELECT authority FROM patients WHERE patient_id = ?1
+        UNION ALL SELECT authority FROM merges WHERE retired = ?1""",
+        [number + mark],
+    ).fetchone()
+    taken = holder and issuer and holder["authority"] not in ("", issuer)
+    return replace(said, patient_id=f"{number}^{issuer}{mark}" if taken else number + mark)
 
 
 def _patient(database: Database, patient_id: str) -> hl7.Patient | None:

@@ -5,16 +5,16 @@ from typing import Any
 
 import polars as pl
 
-from periop.extract.options import ReadingOptions
+from periop.extract.hl7 import PANIC_FLAGS
+from periop.extract.options import ReadingOptions, Term
 from periop.extract.reading import read_records
+from periop.extract.terminology import terminology
 from periop.scores.critical_values import CriticalLimits
 from periop.server.observation import log_failure
 
-_PANIC_FLAGS = {"LL", "HH", "AA"}  # HL7 table 0078
-
 
 def verdicts(results: list[Any], limits: CriticalLimits, options: ReadingOptions) -> dict[int, str]:
-    """By id: low, high, flagged (by the laboratory), unit, unreadable or none."""
+    """By id: low, high, flagged (by the laboratory), unit, bound, unreadable or none."""
     try:
         found = _by_limits(results, limits, options) if results else {}
     except Exception as error:  # one bad result must not keep the others off the worklist
@@ -25,7 +25,7 @@ def verdicts(results: list[Any], limits: CriticalLimits, options: ReadingOptions
         found = {results[0]["id"]: "unreadable"}
     for row in results:
         beyond = found.get(row["id"]) in ("low", "high")
-        if not beyond and (row["flag"] or "").upper() in _PANIC_FLAGS:
+        if not beyond and row["flag"] in PANIC_FLAGS:
             found[row["id"]] = "flagged"
     return {row["id"]: found.get(row["id"], "none") for row in results}
 
@@ -42,8 +42,9 @@ def _by_limits(
     labs = read_records({"labs": frame}, options)[0].labs
     assert labs is not None
     rows, found = {row["id"]: row for row in results}, {}
-    read = labs.select("patient_id", "raw_value", "given_unit").with_columns(limits.flags(labs))
-    for number, value, unit, flag in read.iter_rows():
+    read = labs.select("patient_id", "raw_value", "given_unit", "censored", limits.flags(labs))
+    terms = terminology("labs", options).terms
+    for number, value, unit, censored, flag in read.iter_rows():
         row = rows[int(number)]
         entry = limits.entries.get(row["name"])
         other_unit = entry and entry.only_unit and unit not in (None, entry.only_unit)
@@ -53,4 +54,12 @@ def _by_limits(
             found[row["id"]] = "unit"
         elif entry and value is None:
             found[row["id"]] = "unreadable"
+        elif entry and censored and (entry.high if censored > 0 else entry.low):
+            found[row["id"]] = "bound"  # `>6` may lie beyond 6.2
+        elif entry and not unit and _has_other_scales(terms.get(row["name"])):
+            found[row["id"]] = "unit"  # a glucose of 50 is safe only in mg/dL
     return found
+
+
+def _has_other_scales(term: Term | None) -> bool:
+    return term is not None and any(rule != (1, 0) for rule in term.convert.values())

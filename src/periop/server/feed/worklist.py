@@ -10,15 +10,15 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from periop.errors import InputError
 from periop.extract.terminology import terminology
+from periop.features.artifacts import ADULT_AGE
 from periop.features.wording import sentence
 from periop.server.feed.assessor import Assessor, latest_result
-from periop.server.feed.findings import raise_correction, shown_result
+from periop.server.feed.findings import OPEN, raise_correction, shown_result
 from periop.server.feed.intake import insert
 from periop.server.store import TEST_MARK, Database, now, reading, stamp
 
 MOST_LISTED = 200  # patients, but never fewer than all who have a critical value
 
-_OPEN = "callback IS NULL AND withdrawn_at IS NULL"
 _ADULT_LIMITS = (
     "Critical limits are a survey's means for adults, applied at every age. The server's "
     "--critical-values gives the laboratory's own."
@@ -56,12 +56,12 @@ class Worklist:
         scorer, silent = self.assessor.scorer, self.assessor.silent
         with reading(self.assessor.store.path) as database:
             by_patient = defaultdict(list)
-            for row in database.execute(f"SELECT * FROM findings WHERE {_OPEN} ORDER BY id"):
+            for row in database.execute(f"SELECT * FROM findings WHERE {OPEN} ORDER BY id"):
                 if not (silent and row["kind"] == "risk"):
                     by_patient[row["patient_id"]].append(self._finding(row))
             entries = [self._entry(database, *each) for each in by_patient.items()]
             entries.sort(key=_urgency)
-            critical = sum("critical" in entry["kinds"] for entry in entries)
+            critical = sum(bool({"critical", "correction"} & {*each["kinds"]}) for each in entries)
             listed = entries[: max(MOST_LISTED, critical)]
             for entry in listed:
                 entry["results"] = self._recent_results(database, entry["patient_id"])
@@ -126,18 +126,27 @@ class Worklist:
 
     def _entry(self, database: Database, patient_id: str, findings: list[Any]) -> dict[str, Any]:
         risk = database.execute(
-            """SELECT flagged, detail FROM risks JOIN explanations USING (patient_id)
-            WHERE patient_id = ? ORDER BY risk IS NULL DESC, predicted_at DESC LIMIT 1""",
+            """SELECT flagged, detail, patient_id IN (SELECT patient_id FROM pending) AS outdated,
+                iif(risk IS NULL, NULL, predicted_at) || iif((
+                    SELECT utc FROM results WHERE patient_id = ?1 ORDER BY known_at DESC LIMIT 1
+                ), 'Z', '') AS predicted_at
+            FROM risks JOIN explanations USING (patient_id)
+            WHERE patient_id = ?1 ORDER BY risk IS NULL DESC, risks.predicted_at DESC LIMIT 1""",
             [patient_id],
         ).fetchone()
-        shown = risk and self.assessor.scorer and not self.assessor.silent
-        return _person(database, patient_id) | {
+        current = None
+        if risk and self.assessor.scorer and not self.assessor.silent:
+            current = json.loads(risk["detail"]) | {"predicted_at": risk["predicted_at"]}
+            current |= {name: bool(risk[name]) for name in ("flagged", "outdated")}
+        person = _person(database, patient_id)
+        adults_born = f"{datetime.now(UTC) - ADULT_AGE * 365.25 * _DAY:%F}"
+        is_child = (person.get("birth_date") or "") > adults_born
+        return person | {
+            "child": is_child and self.assessor.limits.adults_only,
             "kinds": sorted({finding["kind"] for finding in findings}),
             "findings": findings,
             "waiting_since": findings[0]["raised_at"],
-            "current": json.loads(risk["detail"]) | {"flagged": bool(risk["flagged"])}
-            if shown
-            else None,
+            "current": current,
         }
 
     def _recent_results(self, database: Database, patient_id: str) -> list[dict[str, Any]]:
@@ -217,7 +226,7 @@ def _measures(database: Database) -> dict[str, float]:
         (SELECT {seconds_since.format("min(queued_at)")} FROM pending) AS seconds_behind,
         (SELECT count(*) FROM pending) AS pending_patients,
         (SELECT count(*) FROM risks WHERE risk IS NULL) AS unscored_patients,
-        (SELECT count(*) FROM findings WHERE {_OPEN}) AS open_findings"""
+        (SELECT count(*) FROM findings WHERE {OPEN}) AS open_findings"""
     ).fetchone()
     found = {name: value for name, value in dict(row).items() if value is not None}
     return {"seconds_behind": 0.0} | found

@@ -35,8 +35,10 @@ function described(finding) {
   const limit = () => `${verdict}: the limit is ${Number(finding[verdict]?.toPrecision(4))} ${unit ?? ""}`.trim() + assumed;
   const reasons = {
     flagged: `flagged ${finding.flag} by the laboratory`,
-    unit: "unknown unit, so not checked against the limits",
+    unit: `${finding.unit ? "unknown unit" : "no unit was sent"}, so not checked against the limits`,
     unreadable: "not read as a number, so not checked against the limits",
+    bound: "only a bound was sent, and the value may be beyond the limit",
+    overruled: "possibly critical, but sent after a version that outranks it: ask which stands",
   };
   return [result, `${reasons[verdict] ?? limit()}; ${taken}`];
 }
@@ -49,7 +51,9 @@ function folded(selector, key, summary, ...content) {
 function riskNow({ current }) {
   if (!current) return null;
   if (current.risk === null) return element("p.small", "The model could not score the latest results.");
-  return element("p.small", `Risk now ${percent(current.risk)}`, current.warnings.length > 0 && ", from unusual or incomplete inputs");
+  return element("p.small", `Latest risk ${percent(current.risk)}, as of ${clock(current.predicted_at)}`,
+    current.warnings.length > 0 && ", from unusual or incomplete inputs",
+    current.outdated && ". The record has changed since, and is waiting to be scored.");
 }
 
 function behind({ results, current }) {
@@ -76,6 +80,7 @@ function patientCard(entry) {
       element("p.small", "Waiting ", waiting),
       element("p.is-review",
         entry.test_message && element("span.tag", "Test message"),
+        entry.child && element("span.tag", "Child: adult limits applied"),
         Boolean(entry.deceased) && element("span.tag", "Recorded as deceased"))),
     element("div",
       Object.keys(KINDS).flatMap((name) => entry.findings.filter((each) => each.kind === name)).map((finding) => {
