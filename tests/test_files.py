@@ -10,7 +10,10 @@ from periop.files import whole_file, whole_folder, write_table
 def test_a_failed_job_leaves_the_earlier_folder(tmp_path):
     with whole_folder(tmp_path / "run") as folder:
         (folder / "result").write_text("first")
-    with pytest.raises(OSError), whole_folder(tmp_path / "run", overwrite=True) as folder:
+    with (
+        pytest.raises(InputError, match="disk is full"),
+        whole_folder(tmp_path / "run", overwrite=True) as folder,
+    ):
         (folder / "result").write_text("second")
         raise OSError("No space left on device")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]

@@ -120,12 +120,21 @@ def predict(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add each risk's range and main factors.")
     ] = False,
+    anyway: Annotated[
+        bool, typer.Option("--anyway", help="Score even if a whole column is unlike training.")
+    ] = False,
     overwrite: Overwrite = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Write the risks of new cases."""
     risks = periop.predict(
-        model, data, output, explain=explain, overwrite=overwrite, scheduler=scheduler
+        model,
+        data,
+        output,
+        explain=explain,
+        anyway=anyway,
+        overwrite=overwrite,
+        scheduler=scheduler,
     )
     print(f"Wrote {risks.height:,} risks to {output}")
 

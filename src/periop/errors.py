@@ -1,5 +1,7 @@
 """The one error that users see, and helpers that word it."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
@@ -8,6 +10,19 @@ from types import ModuleType
 
 class InputError(ValueError):
     """The data, the study or the request is wrong. The message says where, and how to mend it."""
+
+
+def is_full_disk(error: Exception) -> bool:
+    """By its words: Polars and Arrow pass on the system's message, but not always its number."""
+    codes = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return any(os.strerror(code) in str(error) for code in codes)
+
+
+def full_disk() -> InputError:
+    return InputError(
+        "The disk is full, so no output was written. Free some space where the output, the study "
+        "and temporary files are kept, and run again."
+    )
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Outputs written whole or not at all, and never over other files unasked."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,9 +11,10 @@ from typing import IO
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.errors import InputError, full_disk, is_full_disk
 
 _MARKER = ".periop"
+_CLUTTER = re.compile(r"(^|/)(\.periop|\.DS_Store$|Thumbs\.db$)")
 _TABLE_SUFFIXES = (".csv", ".parquet")
 # What a spreadsheet would run. A bare sign or a signed number is only a value.
 _FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[+\-]"
@@ -27,12 +29,17 @@ def whole_folder(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
         _check_folder(target, overwrite)
         draft = stage / "new"
         draft.mkdir()
-        (draft / _MARKER).write_text("Made by periop, which may replace it with --overwrite.\n")
         yield draft
+        lines = ["Made by periop, which may replace these with --overwrite:", *_contents(draft)]
+        (draft / _MARKER).write_text("\n".join(lines) + "\n", encoding="utf-8")
         _check_folder(target, overwrite)
-        if target.exists():
-            target.rename(stage / "old")
-        draft.rename(target)
+        try:
+            if target.exists():
+                target.rename(stage / "old")
+            draft.rename(target)
+        finally:
+            if (stage / "old").exists() and not target.exists():  # stopped between the two
+                (stage / "old").rename(target)
 
 
 @contextmanager
@@ -57,6 +64,18 @@ def _check_folder(target: Path, overwrite: bool) -> None:
         raise InputError(f"{target} exists and was not made by periop. Choose another name.")
     if not overwrite:
         raise InputError(f"{target} exists. Choose another name, or add --overwrite.")
+    made = set((target / _MARKER).read_text(encoding="utf-8").splitlines())
+    if added := [name for name in _contents(target) if name not in made]:
+        raise InputError(
+            f"{target / added[0]} was put there after periop made the folder, and would be lost. "
+            "Move it out, or choose another name."
+        )
+
+
+def _contents(folder: Path) -> list[str]:
+    """Its files, but for the marker, caches and what file browsers leave behind."""
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return sorted(name for name in names if not _CLUTTER.search(name))
 
 
 @contextmanager
@@ -76,7 +95,12 @@ def _staging(target: Path) -> Iterator[Path]:
         cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
         shutil.rmtree(stage, ignore_errors=True)  # left by a job that was killed
         stage.mkdir(mode=0o700)
-        yield stage
+        try:
+            yield stage
+        except Exception as error:
+            if is_full_disk(error):
+                raise full_disk() from None
+            raise
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from typing import Any
 
 import polars as pl
 
+from periop.errors import InputError
+
 
 @cache
 def _code_state() -> str:
@@ -49,9 +51,12 @@ def write_frames(folder: Path, frames: Mapping[str, pl.DataFrame], notes: Any) -
 
 
 def read_frames(folder: Path) -> tuple[dict[str, pl.DataFrame], Any]:
-    index = json.loads((folder / "index.json").read_text())
-    frames = {
-        name: pl.read_parquet(folder / f"{number}.parquet", glob=False)
-        for number, name in enumerate(index["frames"])
-    }
+    try:
+        index = json.loads((folder / "index.json").read_text())
+        frames = {
+            name: pl.read_parquet(folder / f"{number}.parquet", glob=False)
+            for number, name in enumerate(index["frames"])
+        }
+    except (OSError, ValueError, pl.exceptions.PolarsError):  # as after a power cut
+        raise InputError(f"The cache is damaged. Delete {folder}, and run again.") from None
     return frames, index["notes"]

@@ -57,7 +57,7 @@ def expected(cohort):
 
 @pytest.fixture(scope="module")
 def postgresql():
-    """A real server on loopback: its URL, and a function that runs SQL on it."""
+    """A real server on loopback: its URL, a function that runs SQL on it, and its log."""
     found = shutil.which("pg_ctl") or max(
         Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None
     )
@@ -101,7 +101,8 @@ def postgresql():
         settings = f"-h 127.0.0.1 -p {port} -k '' -F"
         run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", settings)
         try:
-            yield url, lambda sql: run("psql", "-v", "ON_ERROR_STOP=1", url, text=sql)
+            log = Path(folder) / "log"
+            yield url, lambda sql: run("psql", "-v", "ON_ERROR_STOP=1", url, text=sql), log
         finally:
             run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
@@ -142,7 +143,7 @@ def test_files(cohort, expected, tmp_path, write):
 
 
 def test_postgresql(cohort, expected, postgresql, monkeypatch):
-    url, run_sql = postgresql
+    url, run_sql, _ = postgresql
     script = "CREATE SCHEMA lis;\n"
     for table, frame in cohort.items():
         name = 'lis."Lab Results"' if table == "labs" else table
@@ -160,12 +161,14 @@ def test_postgresql(cohort, expected, postgresql, monkeypatch):
         read_all(DATABASE | {"tables": {"labs": "lis.nothing"}})
 
 
-def test_a_refused_login_does_not_show_the_url(postgresql, monkeypatch, capfd):
+def test_a_refused_login_is_tried_once_and_does_not_show_the_url(postgresql, monkeypatch, capfd):
     monkeypatch.setenv("HOSPITAL_URL", postgresql[0].replace(PASSWORD, f"{PASSWORD}-old"))
     with pytest.raises(InputError, match="The database in HOSPITAL_URL could not be read") as error:
         read_all(DATABASE)
     shown = str(error.value) + "".join(capfd.readouterr())
     assert not any(secret in shown for secret in (PASSWORD, "analyst", "127.0.0.1"))
+    # The first retry comes after 0.4 s, which a busy machine may let through.
+    assert postgresql[2].read_text().count("password authentication failed") in (1, 2)
 
 
 def test_sqlite(cohort, expected, tmp_path, monkeypatch):

@@ -50,9 +50,10 @@ def refuse_leaks(study: Study, analysis: Analysis) -> None:
     labels = {name: frame["label"] for name, frame in analysis.labels.items()}
     reasons = screen(analysis.inputs[:, suspects], labels) if suspects else {}
     for name in suspects:
-        for source in sorted(_sources(name, study, rows.columns) - {name}):
+        for source in sorted(_sources(name, study, rows.columns)):
             if _after_the_moment(source, rows):
-                reasons[name] = f"is worked out from '{source}', which comes after the moment"
+                link = "" if source == name else f"is worked out from '{source}', which "
+                reasons[name] = f"{link}comes after the moment"
     if reasons:
         lines = "".join(f"\n  '{name}' {reason}" for name, reason in reasons.items())
         raise InputError(
@@ -67,6 +68,8 @@ def _after_the_moment(column: str, rows: pl.DataFrame) -> bool:
         return True
     if rows.schema.get(column) != pl.Datetime:
         return False
+    if not rows["predicted_at"].count():
+        return column == "discharged"
     later = rows[column] > rows["predicted_at"]
     return 2 * later.sum() > later.count()
 

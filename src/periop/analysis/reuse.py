@@ -1,6 +1,7 @@
 """Keep a study's last analysis table, so that changing only its models rebuilds nothing."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -50,10 +51,10 @@ def _named_files(settings: Any) -> list[str]:
     if isinstance(settings, dict | list):
         parts = settings.values() if isinstance(settings, dict) else settings
         return [digest for part in parts for digest in _named_files(part)]
-    is_file = (
-        isinstance(settings, str) and Path(settings).is_absolute() and Path(settings).is_file()
-    )
-    return [hash_file(Path(settings))] if is_file else []
+    if isinstance(settings, str) and (path := Path(settings)).is_absolute():
+        with suppress(OSError):  # a folder, or SQL that opens with /*
+            return [hash_file(path)]
+    return []
 
 
 def _write(analysis: Analysis, folder: Path) -> None:

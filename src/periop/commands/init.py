@@ -37,6 +37,10 @@ def init(
     without one, the data's likely outcomes are proposed. Where renaming columns is not enough, a
     source file is written beside the study. The other settings are the study's of the same names.
     """
+    if not isinstance(data, str | Path):
+        raise InputError(
+            f"init reads a file or a folder, not a {type(data).__name__}. Save it first."
+        )
     path, study = Path(data).expanduser().resolve(), Path(output).expanduser().resolve()
     if study.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{output}: end the study's name with .yaml.")

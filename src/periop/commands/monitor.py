@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from periop.analysis.building import prepared
+from periop.commands.outputs import spare_inputs
 from periop.deployment.model import Model
 from periop.deployment.new_data import open_for_model, shared_outcomes
 from periop.deployment.storage import load_model
@@ -54,6 +55,7 @@ def monitor(
     """`study` may also be the data itself, or a server's store. Outcomes are optional."""
     frozen = load_model(model)
     loaded = load_study(study if is_study(study) else {"data": study}, needs_outcomes=False)
+    spare_inputs(output, loaded, model)
     with whole_folder(output, overwrite) as folder:
         if from_feed := is_store(loaded.data):
             loaded = _of_store(frozen, loaded)

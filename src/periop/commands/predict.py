@@ -10,9 +10,12 @@ import polars as pl
 
 from periop.analysis.building import in_file_order
 from periop.cohort.eligibility import CohortOptions, FlowStep, merge_flows, select
+from periop.commands.outputs import spare_inputs
+from periop.deployment.mismatch import FEWEST_TO_STOP, Tally, mismatches, tally
 from periop.deployment.model import Model
 from periop.deployment.new_data import open_for_model
 from periop.deployment.storage import load_model
+from periop.errors import InputError
 from periop.extract.quality import Quality
 from periop.extract.shards import Shard
 from periop.files import table_output
@@ -27,11 +30,13 @@ class _ScoringJob:
     cohort: CohortOptions
     explain: bool
 
-    def __call__(self, shard: Shard) -> tuple[pl.DataFrame, list[FlowStep], Quality]:
+    def __call__(self, shard: Shard) -> tuple[pl.DataFrame, list[FlowStep], Quality, Tally]:
         plan = self.model.manifest.plan
         records, quality = shard.load()
         rows, flow = select(plan.rows(records), self.cohort, timed=plan.timed)
-        return self.model.score(rows, self.model.inputs(records, rows), self.explain), flow, quality
+        inputs = self.model.inputs(records, rows)
+        risks = self.model.score(rows, inputs, self.explain)
+        return risks, flow, quality, tally(self.model, inputs)
 
 
 def predict(
@@ -40,23 +45,27 @@ def predict(
     output: str | Path | None = None,
     *,
     explain: bool = False,
+    anyway: bool = False,
     overwrite: bool = False,
     scheduler: str | None = None,
 ) -> pl.DataFrame:
     """One row per case and outcome: case_id, patient_id, outcome, risk, flagged and warnings.
 
     `data` is a file, a folder, a frame, frames by table, or a study, whose source, derived columns
-    and cohort then apply. `explain` adds each risk's range and main factors.
+    and cohort then apply. `explain` adds each risk's range and main factors. `anyway` scores data
+    in which a whole column is unlike that of training.
     """
     loaded = load_model(model)
     study = load_study(data if is_study(data) else {"data": data}, needs_outcomes=False)
+    spare_inputs(output, study, model)
     with table_output(output, overwrite) as write:
         extract = open_for_model(loaded, study)
         job = _ScoringJob(loaded, study.cohort, explain)
         parts = run_jobs(job, extract.shards(), "Scoring", scheduler=scheduler)
-        frames, flows, qualities = zip(*parts, strict=True)
+        frames, flows, qualities, tallies = zip(*parts, strict=True)
         quality = reduce(add, qualities, extract.quality)
         quality.enforce()
+        _check_match(dict(mismatches(loaded, reduce(add, tallies), quality)), anyway)
         risks = in_file_order(pl.concat(frames), extract)
         if not extract.numbered:
             risks = risks.sort("case_id", maintain_order=True)
@@ -67,6 +76,14 @@ def predict(
         write(risks)
     _say_what_to_know(loaded, risks, merge_flows(flows), quality)
     return risks
+
+
+def _check_match(found: dict[str, int], anyway: bool) -> None:
+    if not anyway and max(found.values(), default=0) >= FEWEST_TO_STOP:
+        mend = "Give the data in the units and codes of training; or, if it is, add --anyway."
+        raise InputError("\n".join([*found, mend]))
+    for text in found:
+        note(text)
 
 
 def _factors_in_words() -> pl.Expr:

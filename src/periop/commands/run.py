@@ -6,6 +6,7 @@ from pathlib import Path
 from periop.analysis.building import open_study, prepared
 from periop.analysis.predictors import refuse_leaks, with_subgroups
 from periop.analysis.reuse import reused_analysis, table_key
+from periop.commands.outputs import spare_inputs
 from periop.commands.run_folder import Run, provenance, write_results
 from periop.deployment.storage import save_model
 from periop.experiment.development import check_models, develop
@@ -22,6 +23,7 @@ def run(
     """Fit and validate the study's models, and write the run folder, whole or not at all."""
     loaded = load_study(study)
     check_models(loaded)
+    spare_inputs(output, loaded)
     with whole_folder(output, overwrite) as folder:
         return run_into(loaded, folder, scheduler).moved_to(output)
 

@@ -11,6 +11,7 @@ from periop.analysis.building import analyze, in_file_order, open_study, prepare
 from periop.analysis.meds import meds_label_file, meds_label_rows
 from periop.analysis.result import Analysis
 from periop.analysis.spilling import Spill
+from periop.commands.outputs import spare_inputs
 from periop.files import table_file, table_output, write_table_parts
 from periop.study.loading import StudyLike, load_study
 from periop.study.schema import Study
@@ -30,6 +31,7 @@ def table(
     which to write each outcome as NAME.parquet, in the label schema of MEDS.
     """
     loaded = load_study(study)
+    spare_inputs(output, loaded)
     with (
         table_output(output, overwrite) as write,
         _built(loaded, meds_labels, overwrite, scheduler) as frame,
@@ -48,6 +50,7 @@ def stream_table(
 ) -> tuple[int, int]:
     """Write what `table` writes without holding its features in memory, and return its shape."""
     loaded = load_study(study)
+    spare_inputs(output, loaded)
     with table_file(output, overwrite) as draft, tempfile.TemporaryFile(dir=draft.parent) as file:
         spill = Spill(file)
         with _built(loaded, meds_labels, overwrite, scheduler, spill.emptied) as frame:

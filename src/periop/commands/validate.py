@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from periop.analysis.predictors import with_subgroups
+from periop.commands.outputs import spare_inputs
 from periop.commands.run_folder import Run, provenance, write_results
 from periop.deployment.model import Model
 from periop.deployment.new_data import analyze_for_model
@@ -25,6 +26,7 @@ def validate(
     `recalibrate` also saves an updated model in the run folder.
     """
     frozen, loaded = load_model(model), load_study(study)
+    spare_inputs(output, loaded, model)
     with whole_folder(output, overwrite) as folder:
         loaded, extract, analysis = analyze_for_model(frozen, loaded)
         evidence, updates = validate_model(

@@ -37,6 +37,7 @@ class Manifest(Options):
     period: tuple[date, date] | None  # the first days of the first and last months of development
     outcomes: dict[str, OutcomeCard]
     reading: dict[str, Any]
+    rewritten: tuple[str, ...] = ()  # columns that the study's `derive` changed in place
     plan: FeaturePlan
     steps: dict[str, dict[str, Any]]
     profile: dict[str, Summary]  # by feature, most important first

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from periop.analysis.building import analyze, prepared
 from periop.analysis.result import Analysis
 from periop.deployment.model import Model
 from periop.errors import InputError
 from periop.extract.columns import find_column
+from periop.extract.options import ReadingOptions, Terms
 from periop.extract.reading import Extract, open_extract
 from periop.extract.records import TABLES
+from periop.extract.terminology import extended
 from periop.files import cache_folder
 from periop.study.schema import Study
 from periop.study.validation import ThresholdRule
@@ -23,8 +26,16 @@ def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Ex
             f"The model predicts at '{plan.moment}', and the study at '{study.predict_at}'. "
             "Remove `predict_at` from the study."
         )
+    for name in model.manifest.rewritten:
+        if find_column(name, study.derive) is None:
+            raise InputError(
+                f"The model's study changed the column '{name}' under `derive`, and a model keeps "
+                "no SQL. Give a study that derives it in the same way; for values that are "
+                f"changed already, write derive: {{{name}: {name}}}."
+            )
     inherited = {key: getattr(own, key) for key in own.model_fields_set - study.model_fields_set}
-    reading = study.model_copy(update=inherited | {"types": study.types | own.types})
+    joined = {"types": study.types | own.types, "terminology": _joined_terms(own, study)}
+    reading = study.model_copy(update=inherited | joined)
     wanted = {*plan.tables, *tables}
     extract = open_extract(reading, tables=wanted, cache=cache_folder(study.folder), new_data=True)
     model.check_tables(extract.tables)
@@ -36,6 +47,17 @@ def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Ex
                     "model's study derived or renamed it, give a study that does so as the data."
                 )
     return extract
+
+
+def _joined_terms(own: ReadingOptions, study: Study) -> dict[Any, Terms]:
+    """A study's terms add to the model's, whose units its features were learned in."""
+    joined = {table: dict(terms) for table, terms in own.terminology.items()}
+    for table, terms in study.terminology.items():
+        known = joined.setdefault(table, {})
+        for name, term in terms.items():
+            name = find_column(name, known) or name
+            known[name] = extended(known.get(name), term)
+    return joined
 
 
 def shared_outcomes(model: Model, study: Study) -> list[str]:

@@ -33,6 +33,8 @@ def load_model(path: str | Path | Model) -> Model:
     """Open a run folder's model, or a model folder. This runs no code from it."""
     if isinstance(path, Model):
         return path
+    if not isinstance(path, str | Path):
+        raise InputError(f"A model is its folder, such as run.model, not a {type(path).__name__}.")
     given = Path(path).expanduser()
     folder = given / "model" if (given / "model" / MANIFEST).is_file() else given
     if not (folder / MANIFEST).is_file():

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from periop.analysis.result import Analysis
+from periop.deployment.mismatch import mismatches, tally
 from periop.deployment.model import Model
 from periop.deployment.profile import Summary
 from periop.disclosure import is_small
@@ -56,6 +57,7 @@ def warnings(model: Model, study: Study, analysis: Analysis, inputs: pl.DataFram
     for name, outcome in study.outcomes.items():
         if (was := manifest.outcomes[name].definition) != definition_without_sql(outcome):
             found.append(f"{name} is defined differently here. In development: {was}")
+    found += [text for text, _ in mismatches(model, tally(model, inputs), analysis.quality)]
     rows = _rows(model, inputs)
     if far := [row[0] for row in rows if abs(row[3] or 0) >= LARGE_DIFFERENCE]:
         found.append(f"The case mix differs widely from development in: {'; '.join(far[:5])}.")

@@ -65,6 +65,12 @@ def validate_model(
 ) -> tuple[Evidence, dict[str, Update]]:
     """The evidence, and with `recalibrate` each outcome's update, fitted on all rows."""
     manifest, name = model.manifest, model.manifest.model
+    for outcome, frame in analysis.labels.items():
+        if not frame["label"].count():
+            raise InputError(
+                f"outcomes.{outcome} is unknown in every row, so there is nothing to test the "
+                "model against. `periop check` shows why."
+            )
     design = Design.of(study, analysis)
     everyone = np.arange(analysis.rows.height)
     whole = Split("All rows", everyone[:0], everyone)

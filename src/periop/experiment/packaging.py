@@ -1,11 +1,13 @@
 """Turn a run's final fit into a deployable model."""
 
 from datetime import date
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 import periop
+from periop.analysis.result import Analysis
 from periop.deployment.familiarity import Familiarity
 from periop.deployment.manifest import Manifest, OutcomeCard
 from periop.deployment.model import Model
@@ -17,10 +19,16 @@ from periop.experiment.development import Development
 from periop.experiment.explaining import sampled
 from periop.experiment.splits import patient_codes
 from periop.extract.cases import column_types
+from periop.extract.columns import find_column
+from periop.extract.options import Term
 from periop.extract.reading import Extract
+from periop.extract.sql import columns_in
+from periop.extract.terminology import terminology
+from periop.features.plan import FeaturePlan
 from periop.outcomes.base import Outcome
 from periop.outcomes.column import ConditionOutcome
 from periop.outcomes.death import DeathOutcome
+from periop.study.schema import Study
 
 _HEADLINES = ("auroc", "auprc", "brier", "log_loss", "calibration_slope", "oe_ratio")
 _MOST_PROFILED_ROWS = 200_000
@@ -34,7 +42,11 @@ def package(development: Development, metrics: pl.DataFrame, extract: Extract) -
     ranked = _ranked(evidence, development.model.columns)
     profile = {each: Summary.of(inputs[each], patients) for each in ranked}
     predictors = [each for each in analysis.plan.predictors if each in profile]
-    reading = study.portable()
+    names = {
+        table: _name_shares(extract, table)
+        for table in sorted(analysis.plan.tables & {"labs", "vitals", "drugs"})
+    }
+    reading = _with_units_fixed(study, analysis, names).portable()
     reading["types"] = column_types(inputs[:, list(analysis.plan.predictors)])
     labels = design.training_labels(part.split)
     manifest = Manifest(
@@ -50,16 +62,42 @@ def package(development: Development, metrics: pl.DataFrame, extract: Extract) -
             for outcome in study.outcomes
         },
         reading=reading,
+        rewritten=_rewritten(study, analysis.plan),
         plan=analysis.plan,
         steps=dict(part.states),
         profile=profile,
-        names={
-            table: _name_shares(extract, table)
-            for table in sorted(analysis.plan.tables & {"labs", "vitals", "drugs"})
-        },
+        names=names,
         familiarity=Familiarity.of(inputs, profile, ranked, predictors),
     )
     return Model(manifest, development.model)
+
+
+def _with_units_fixed(
+    study: Study, analysis: Analysis, names: dict[str, dict[str, float]]
+) -> Study:
+    """Unknown tests and signals become terms in their units of training, so no other passes."""
+    terms: dict[Any, dict[str, Term]] = {
+        table: dict(own) for table, own in study.terminology.items()
+    }
+    units: dict[tuple[str, str], list[str]] = {}
+    for table, name, unit, _ in sorted(analysis.quality.measured):
+        if unit and name in names.get(table, ()):
+            units.setdefault((table, name), []).append(unit)
+    for (table, name), (unit, *others) in units.items():
+        if name not in terminology(table, study).terms:
+            term = Term.model_validate({"unit": unit, "convert": dict.fromkeys(others, 1)})
+            terms.setdefault(table, {})[name] = term
+    return study.model_copy(update={"terminology": terms})
+
+
+def _rewritten(study: Study, plan: FeaturePlan) -> tuple[str, ...]:
+    """New data has these columns too, but with the values from before `derive`."""
+    used = {*plan.predictors, *plan.case_columns, *[plan.moment.anchor] * plan.timed}
+    return tuple(
+        name
+        for name, sql in study.derive.items()
+        if find_column(name, used) and find_column(name, columns_in(sql))
+    )
 
 
 def outcome_card(

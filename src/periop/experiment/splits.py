@@ -151,7 +151,7 @@ def _by_date(
     day = validation.test_after
     if day is None:
         earlier = int(moments.count() * (1 - (validation.test_latest or 0)))
-        day = moments.drop_nulls().sort()[earlier].date()
+        day = moments.drop_nulls().sort()[min(earlier, moments.count() - 1)].date()
     boundary = to_utc(pl.Series([datetime.combine(day, time())], dtype=TIME), timezone)[0]
     test = (moments >= boundary).fill_null(False).to_numpy()
     train = (moments < boundary).fill_null(False).to_numpy()

@@ -11,7 +11,7 @@ import polars as pl
 
 import periop
 
-_LAYOUT = 2  # raise it when a file would be read differently
+_LAYOUT = 3  # raise it when a file would be read differently
 
 
 @lru_cache(maxsize=65536)

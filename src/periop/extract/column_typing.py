@@ -18,6 +18,7 @@ from periop.extract.times import end_of_day, to_times
 from periop.extract.values import map_text, parse_asa, parse_sex, to_boolean, to_identifier, to_text
 
 OLDEST_AGE = 125
+_LARGEST = 1e30  # beyond it lie only stand-ins for "missing", whose squares overflow
 
 _IDENTIFIERS = ("case_id", "patient_id", "encounter_id")
 _TIMES = ("start", "end", "admitted", "discharged", "birth_date", "died", "followed_until")
@@ -155,6 +156,9 @@ class Typer:
             self.count(
                 name, "censored; the bound is used", "kept", (numbers["censored"] != 0).sum()
             )
+        if (huge := value.abs() > _LARGEST).any():
+            self.count(name, "infinite", "missing", huge.sum())
+            value = value.set(huge.fill_null(False), None)
         if own and (wrong := (value < 0) | (value > OLDEST_AGE)).any():
             value = value.set(wrong := wrong.fill_null(False), None)
             self.unreadable(name, wrong, "not an age in years", value, own)

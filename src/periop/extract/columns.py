@@ -76,6 +76,12 @@ def resolve_column(name: str, columns: Iterable[str], table: str = "cases") -> s
     return found
 
 
+def refuse_pattern(name: str, origin: str) -> None:
+    """Polars takes these names for patterns, and would pick other columns or none."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        raise InputError(f"{origin}: the name '{name}' reads as a pattern. Rename it.")
+
+
 def is_wide(table: str, columns: Iterable[str]) -> bool:
     return table == "vitals" and not {"signal", "value"} & set(columns)
 
@@ -117,4 +123,6 @@ def canonical_names(
         is_signal &= not column.startswith(UNNAMED)
         if column not in names and (table == "cases" or is_signal or column in (ROW, FILE)):
             names[column] = f"{column}_original" if column.casefold() in taken else column
+    for name in (*names, *names.values()):
+        refuse_pattern(name, origin)
     return {column: names[column] for column in columns if column in names}

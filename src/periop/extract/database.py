@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
@@ -44,6 +46,31 @@ _DIALECTS = {
 }
 
 
+def _first_refusal(url: str, sql: str) -> str | None:
+    """ConnectorX retries a refused login for 30 seconds, which can lock the account.
+
+    So it first logs in from a process of its own, which is ended at the first failure that its
+    connection pool logs.
+    """
+    script = "import connectorx; connectorx.read_sql(input(), input(), return_type='arrow')"
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", script],
+        env=os.environ | {"RUST_LOG": "r2d2=error"},
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as trial:
+        assert trial.stdin and trial.stderr
+        try:
+            print(url, sql, sep="\n", file=trial.stdin, flush=True)
+            return next(
+                (line.partition("]")[2].strip() for line in trial.stderr if "ERROR r2d2]" in line),
+                None,
+            )
+        finally:
+            trial.kill()
+
+
 class _Connection:
     """Sends only queries of its own making: a study names tables, and its SQL runs in DuckDB."""
 
@@ -62,6 +89,8 @@ class _Connection:
         if self._scheme == "sqlite" and not Path(unquote(rest)).is_file():
             raise InputError(f"The URL in {variable} names no file. Write sqlite:///full/path.db")
         self._quotes, listing = _DIALECTS[self._scheme]
+        if self._scheme != "sqlite" and (refusal := _first_refusal(self._url, listing)):
+            raise self._unreadable(refusal)
         self._tables = self._query(listing).rows()
 
     def _query(self, sql: str) -> pl.DataFrame:
@@ -73,15 +102,15 @@ class _Connection:
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # it panics at a column type that it does not know
-            reason = str(error).replace(self._url, "the URL")
-            for secret in sorted(
-                re.split(r"[:@/?&=]", self._url.partition("://")[2]), key=len, reverse=True
-            ):
-                for spelling in filter(None, (secret, unquote(secret))):
-                    reason = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", reason)
-            raise InputError(
-                f"The database in {self._variable} could not be read: {reason}"
-            ) from None
+            raise self._unreadable(str(error)) from None
+
+    def _unreadable(self, reason: str) -> InputError:
+        reason = reason.replace(self._url, "the URL")
+        secrets = re.split(r"[:@/?&=]", self._url.partition("://")[2])
+        for secret in sorted(secrets, key=len, reverse=True):
+            for spelling in filter(None, (secret, unquote(secret))):
+                reason = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", reason)
+        return InputError(f"The database in {self._variable} could not be read: {reason}")
 
     def _quoted(self, name: str) -> str:
         opening, closing = self._quotes[0], self._quotes[1]

@@ -15,9 +15,9 @@ from typing import IO, Any
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.errors import InputError, full_disk, is_full_disk
 from periop.extract.cache import cached_parquet
-from periop.extract.columns import FILE, ROW, find_column, loose
+from periop.extract.columns import FILE, ROW, find_column, loose, refuse_pattern
 from periop.extract.records import TABLES
 from periop.extract.text import read_text
 from periop.extract.workbooks import read_sheet, sheet_names
@@ -73,6 +73,8 @@ def reading_errors(origin: Path | str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
+        if is_full_disk(error):
+            raise full_disk() from None
         libraries = ("pyarrow", "fastexcel", "_fastexcel", "pyreadstat", "_csv")
         damage = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.ComputeError)
         if not isinstance(error, damage) and not type(error).__module__.startswith(libraries):
@@ -91,7 +93,7 @@ def _is_data(path: PurePosixPath | Path) -> bool:
     return path.name.lower().endswith(SUFFIXES) and not _NO_DATA.match(path.name)
 
 
-def _table_of(name: str) -> str | None:
+def table_of(name: str) -> str | None:
     table = loose(name.partition(".")[0])
     return table if table in TABLES else None
 
@@ -219,7 +221,8 @@ def _read_part(part: _Part, cache: Path | None) -> Raw:
         else:
             return Raw(str(part), pl.concat(part.batches()).lazy())
         frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        frame.collect_schema()
+        for name in frame.collect_schema():
+            refuse_pattern(name, str(part))
     return Raw(str(part), frame, [path])
 
 
@@ -297,7 +300,7 @@ def _inner_tables(path: Path) -> dict[str, list[_Part]]:
         members = _members(path) if path.suffix.lower() == ".zip" else []
         inner = [(member, member.split("/")[::-1]) for member in members]
     for name, steps in inner:
-        if table := next(filter(None, map(_table_of, steps)), None):
+        if table := next(filter(None, map(table_of, steps)), None):
             found.setdefault(table, []).append(_Part(path, name))
     return found
 
@@ -309,7 +312,7 @@ def find_tables(data: Path, cache: Path | None) -> dict[str, tuple[list[Path], C
     places: dict[str, tuple[Path, list[_Part]]] = {}
     if data.is_dir():
         for entry in sorted(data.iterdir()):
-            if (entry.is_dir() or _is_data(entry)) and (table := _table_of(entry.name)):
+            if (entry.is_dir() or _is_data(entry)) and (table := table_of(entry.name)):
                 if table in places:
                     raise InputError(
                         f"Both {places[table][0]} and {entry} could be {table}. Move one away."
@@ -317,7 +320,7 @@ def find_tables(data: Path, cache: Path | None) -> dict[str, tuple[list[Path], C
                 sheets = _inner_tables(entry).get(table) if entry.suffix.lower() in EXCEL else None
                 places[table] = entry, sheets or _parts(entry)
         for entry in sorted(data.iterdir()):
-            if entry.suffix.lower() in _FOREIGN and _table_of(entry.name) not in (None, *places):
+            if entry.suffix.lower() in _FOREIGN and table_of(entry.name) not in (None, *places):
                 raise InputError(f"periop does not read {entry}. Export it as CSV or Parquet.")
     else:
         found = _inner_tables(data) or {"cases": _parts(data)}

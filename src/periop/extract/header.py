@@ -3,20 +3,22 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from periop.errors import InputError
-from periop.extract.columns import CANONICAL, ROW, UNNAMED, loose
-from periop.extract.values import tidy
+from periop.extract.columns import CANONICAL, ROW, UNNAMED, loose, refuse_pattern
+from periop.extract.values import is_missing, tidy
 
 HEADER_WITHIN = 50
 MOST_COLUMNS = 10_000
 
 _KNOWN = {name for names in CANONICAL.values() for name in names}
+_FIGURES = re.compile(r"[<>+-]?\d[\d.,:/ TZ+-]*")
 _LETTER = re.compile(r"[^\W\d]")
 
 
-def find_header(rows: Sequence[Sequence[str | None]]) -> int:
+def find_header(rows: Sequence[Sequence[str | None]], origin: str) -> int:
     """The first row with the most of periop's column names or, failing that, the most words."""
 
     def score(row: Sequence[str | None]) -> tuple[int, int]:
@@ -25,7 +27,23 @@ def find_header(rows: Sequence[Sequence[str | None]]) -> int:
         # R and pandas leave the first column without a name.
         return known if known > 1 else 0, len(words) + (len(words) > 1 and not row[0])
 
-    return max(range(len(rows)), key=lambda number: score(rows[number]))
+    header = max(range(len(rows)), key=lambda number: score(rows[number]))
+    if not score(rows[header])[0] and _is_data(rows[header], rows):
+        raise InputError(f"{origin} has no header. Add a first row that names the columns.")
+    return header
+
+
+def _is_data(header: Sequence[str | None], rows: Sequence[Sequence[str | None]]) -> bool:
+    """Whether no column of numbers or dates has a name. Names may count up, as years do."""
+    others = [row for row in rows if len(row) == len(header) and row is not header]
+    names = [
+        name
+        for name, *cells in zip(header, *others, strict=True)
+        if name and not is_missing(name)
+        if 2 * sum(bool(_FIGURES.fullmatch(cell or "")) for cell in cells) > len(cells)
+    ]
+    counts_up = all(map(str.isdecimal, names)) and set(np.diff([*map(float, names)])) == {1}
+    return bool(names) and all(map(_FIGURES.fullmatch, names)) and not counts_up
 
 
 def column_names(cells: Sequence[str | None], origin: str) -> list[str]:
@@ -38,6 +56,7 @@ def column_names(cells: Sequence[str | None], origin: str) -> list[str]:
     for name in names:
         if name in seen:
             raise InputError(f"{origin} has two columns named '{name}'. Rename or delete one.")
+        refuse_pattern(name, origin)
         seen.add(name)
     return names
 

@@ -84,15 +84,18 @@ class Database(Options):
 def _as_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.lazy().collect()
-    if not hasattr(frame, "iloc"):
+    if not hasattr(frame, "iloc") or frame.ndim != 2:
         raise ValueError("give a folder, a file, {url_variable: NAME}, or pandas or Polars frames")
     if any(frame.index.names):
         frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
+    frame = frame.rename(columns=str)
+    sparse = [name for name, dtype in frame.dtypes.items() if dtype.name.startswith("Sparse")]
+    frame = frame.assign(**{name: frame[name].sparse.to_dense() for name in sparse})
     # Columns of Python objects may mix numbers and text; they are typed like text from a file.
     mixed = [
-        name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and dtype.name != "str"
+        name for name, dtype in frame.dtypes.items() if dtype.kind in "Oc" and dtype.name != "str"
     ]
-    return pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str))
+    return pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string")))
 
 
 def _data(given: Any, info: ValidationInfo) -> Path | Database | dict[str, pl.DataFrame] | None:

@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 LONGEST_SQL = 200_000
 DEEPEST_SQL = 200
+LEAST_SECONDS, SECONDS_A_MB = 300, 10
 
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _BEFORE_A_VALUE = {"case", "when", "then", "else", "and", "or", "not", "between", "from"}
@@ -34,7 +36,9 @@ _TABLE_FUNCTIONS = {
 
 
 @contextmanager
-def connect(files: Iterable[Path] = (), collation: str = "") -> Iterator["DuckDBPyConnection"]:
+def connect(
+    files: Iterable[Path] = (), collation: str = "", input_bytes: float = 0
+) -> Iterator["DuckDBPyConnection"]:
     """A locked connection that sees `files` and registered frames. Its errors are InputErrors.
 
     The lock lets COPY overwrite those files, so pass users' SQL through `single_select` first.
@@ -60,9 +64,35 @@ def connect(files: Iterable[Path] = (), collation: str = "") -> Iterator["DuckDB
                 "SET enable_external_access = false; SET lock_configuration = true"
             )
             try:
-                yield connection
+                with _time_limit(connection, LEAST_SECONDS + SECONDS_A_MB * input_bytes / 1e6):
+                    yield connection
             except duckdb.Error as error:
                 raise InputError(str(error).split("\n\nLINE")[0].strip()) from None
+
+
+@contextmanager
+def _time_limit(connection: "DuckDBPyConnection", seconds: float) -> Iterator[None]:
+    """A join without a key, or a recursion without an end, would run until the disk is full."""
+    expired = threading.Event()
+
+    def expire() -> None:
+        expired.set()
+        connection.interrupt()
+
+    timer = threading.Timer(seconds, expire)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    except Exception:
+        if not expired.is_set():
+            raise
+        raise InputError(
+            f"The SQL was stopped after {seconds:,.0f} seconds, the limit for data of this size. "
+            "Look for a join without its key, or a recursion without an end."
+        ) from None
+    finally:
+        timer.cancel()
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
@@ -208,7 +238,7 @@ def evaluate(frame: pl.DataFrame, expressions: Mapping[str, str]) -> pl.DataFram
     results: list[pl.Series] = []
     if not expressions:
         return pl.DataFrame()
-    with connect(collation="nocase") as connection:
+    with connect(collation="nocase", input_bytes=frame.estimated_size()) as connection:
         for name, sql in expressions.items():
             tree, used = _bind(sql, frame.schema)
             [(select,)] = connection.execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()

@@ -83,7 +83,7 @@ class Terminology:
             self._add_spellings(name, term)
         for given, term in extra.items():
             name = self._names.get(self._key(given), snake_case(given))
-            self.terms[name] = _extended(self.terms.get(name), term)
+            self.terms[name] = extended(self.terms.get(name), term)
             self._add_spellings(name, term)
         for name, term in self.terms.items():
             if term.becomes and term.becomes not in self.terms:
@@ -145,15 +145,21 @@ class Terminology:
         return Rule(*known.get(unit, (float("nan") if has_unit else 1.0, 0.0)), *limits)
 
 
-def _extended(term: Term | None, extra: Term) -> Term:
+def extended(term: Term | None, extra: Term) -> Term:
     if term is None:
         return extra
     if extra.unit is not None and normalize_unit(extra.unit) != normalize_unit(term.unit):
         raise InputError(
-            f"terminology: the unit of a built-in term stays '{term.unit}'. To say that values "
-            f"with no unit are in {extra.unit}, write units: {{NAME: {extra.unit}}} in the study."
+            f"terminology: the unit of a built-in or a model's term stays '{term.unit}'. To say "
+            f"that values with no unit are in {extra.unit}, write units: {{NAME: {extra.unit}}} in "
+            "the study."
         )
-    changes = {"label": extra.label or term.label, "range": extra.range or term.range}
+    changes = {
+        "label": extra.label or term.label,
+        "range": extra.range or term.range,
+        "synonyms": term.synonyms + extra.synonyms,
+        "loinc": term.loinc + extra.loinc,
+    }
     return term.model_copy(update=changes | {"convert": term.convert | extra.convert})
 
 

@@ -43,7 +43,7 @@ def _layout(head: str, origin: str) -> tuple[int, int, str, list[str]]:
     lines = re.sub("[\"']", " ", bare).split("\n")
     header = find_header([
         [cell.strip() for cell in line.split(max(_DELIMITERS, key=line.count))] for line in lines
-    ])  # fmt: skip
+    ], origin)  # fmt: skip
     start = sum(map(len, lines[:header])) + header
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)

@@ -59,7 +59,7 @@ def read_sheet(path: Path, sheet: str | None, origin: str) -> pl.DataFrame:
             "its table, such as cases."
         )
     [cells] = tables.values()
-    header = find_header(cells.head(HEADER_WITHIN).rows())
+    header = find_header(cells.head(HEADER_WITHIN).rows(), origin)
     names = column_names(cells.row(header), origin)
     return filled_rows(
         cells[header + 1 :].rename(dict(zip(cells.columns, names, strict=True))), header + 2

@@ -27,8 +27,13 @@ def load_study(given: StudyLike, *, needs_outcomes: bool = True) -> Study:
         study = _checked(given, None)
         written = {key: value for key, value in given.items() if key != "data"}
         study._text = yaml.safe_dump(to_jsonable_python(written, fallback=str), sort_keys=False)
-    else:
+    elif isinstance(given, str | Path):
         study = _read(Path(given).expanduser())
+    else:
+        raise InputError(
+            f"A study is a YAML file or a dictionary, not a {type(given).__name__}. Give data as "
+            "{'data': frame, 'outcomes': ...}."
+        )
     if study.data is None:
         raise InputError("The study needs `data`: a folder, a file or a database.")
     if needs_outcomes and not study.outcomes:

@@ -19,6 +19,7 @@ from periop.cohort.cut import Lookback
 from periop.cohort.eligibility import CohortOptions
 from periop.cohort.moments import Moment
 from periop.errors import suggestion
+from periop.extract.columns import refuse_pattern
 from periop.extract.options import ReadingOptions
 from periop.features.base import Block, Step
 from periop.features.registry import dump_feature, parse_feature
@@ -87,6 +88,10 @@ class Study(ReadingOptions):
     _text: str = PrivateAttr("")
 
     @property
+    def path(self) -> Path | None:
+        return self._path
+
+    @property
     def folder(self) -> Path | None:
         """Where its file lies; None for a study given in Python."""
         return self._path and self._path.parent
@@ -119,6 +124,8 @@ class Study(ReadingOptions):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
+        for name in (*self.outcomes, *self.derive):
+            refuse_pattern(name, "outcomes" if name in self.outcomes else "derive")
         models = [model.name for model in self.models]
         lists = {
             "models and comparators": models + [each.name for each in self.comparators],

@@ -27,7 +27,7 @@ class Validation(Options):
     repeats: Annotated[StrictInt, Field(ge=1, le=100)] | None = None
     test: str | None = None
     test_fraction: Share | None = None
-    test_after: date | None = None
+    test_after: Annotated[date, Field(ge=date(1850, 1, 1), le=date(2400, 1, 1))] | None = None
     test_latest: Share | None = None
     leave_out: str | None = None
 

@@ -84,7 +84,7 @@ def _enclosed(select: Select) -> str:
 
 class _Source:
     def __init__(self, options: ReadingOptions, cache: Path | None) -> None:
-        self.script, self._cache = load_script(options), cache
+        self.script, self._cache, self._data = load_script(options), cache, options.data
         self.inputs = Inputs(self.script, options, cache)
         self._selects: dict[str, list[Select]] = {}
         self._open: list[str] = []
@@ -150,7 +150,8 @@ class _Source:
         key = repr((
             table,
             self.script,
-            [(path.parent.name, path.name, hash_file(path)) for path in files],
+            # A folder's name may be a column, as in site=north/.
+            [(path.relative_to(self._data).parts, path.name, hash_file(path)) for path in files],
         ))  # fmt: skip
         path = cached_parquet(files[0], key, self._cache, partial(self._write, table, stage))
         return pl.scan_parquet(path, glob=False, hive_partitioning=False)
@@ -170,7 +171,10 @@ class _Source:
         staged = {name: self.inputs.stage(name, stage) for name in sorted(inputs)}
         current = table
         try:
-            with connect(path for paths in staged.values() for path in paths) as connection:
+            files = [path for paths in staged.values() for path in paths]
+            with connect(
+                files, input_bytes=sum(path.stat().st_size for path in files)
+            ) as connection:
                 connection.execute(f"CREATE SCHEMA {OWN_SCHEMA}")
                 for name, paths in staged.items():
                     connection.read_parquet(list(map(str, paths))).create_view(name)

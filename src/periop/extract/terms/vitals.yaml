@@ -37,7 +37,7 @@ spo2:
   loinc: [2708-6, 59408-5]
   unit: "%"
   convert: {ratio: 100}
-  range: [0, 100]
+  range: [2, 100]  # 0.98 is a fraction without its unit, and 0 a probe that is off
   synonyms: [o2 sat, oxygen saturation, pulse oximetry, pleth spo2, o2 saturation pulseoxymetry]
 temperature:
   loinc: [8310-5]
