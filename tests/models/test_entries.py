@@ -4,11 +4,13 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from periop.errors import InputError
 from periop.models import cost
 from periop.models.entry import parse_model
+from periop.models.fitted import FittedModel
 from periop.models.holdout import inner_folds
 from periop.models.recalibration import fit_line
 from periop.models.registry import KINDS
@@ -110,10 +112,13 @@ def test_recalibration_is_logistic_regression_with_a_rising_slope():
     random = np.random.default_rng(0)
     scores = random.normal(40, 25, 5000)
     y = (scores / 20 - 4 + random.logistic(size=5000) > 0).astype(float)
-    plain = LogisticRegression(C=1e9, tol=1e-9).fit(scores[:, None], y)
-    assert fit_line(scores, y) == pytest.approx((plain.intercept_[0], plain.coef_[0, 0]), rel=0.005)
-    assert fit_line(-scores, y)[1] > 0
-    assert np.isfinite(fit_line(y, y)).all()
+    weights = 0.5 + y * random.random(5000) * 4
+    plain = LogisticRegression(C=1e9, tol=1e-9).fit(scores[:, None], y, weights)
+    assert fit_line(scores, y, weights) == pytest.approx(
+        (plain.intercept_[0], plain.coef_[0, 0]), rel=0.005
+    )
+    assert fit_line(-scores, y, weights)[1] > 0
+    assert np.isfinite(fit_line(y, y, weights)).all()
 
 
 @pytest.mark.parametrize("method", ["random", "optuna"])
@@ -180,3 +185,27 @@ def test_the_cost_follows_the_rows_that_are_really_fitted(more, monkeypatch):
 def test_every_model_has_a_cost(kind):
     estimate = cost.cost_of(parse_model(kind), pl.DataFrame({"event": Y}), 5, 0)
     assert np.isfinite([estimate.fitting, estimate.scoring]).all()
+
+
+def test_recalibration_counts_rows_by_their_weights():
+    """As with part-days: the patients with the outcome have five rows that together weigh 1."""
+    X, y = mixed_table(1000)
+    rows = np.repeat(np.arange(1000), 1 + 4 * y)
+    entry = parse_model({"logistic": {"prepare": ["class_weights"], "C": 1}})
+    fitted = entry.fit(X[rows], pl.DataFrame({"event": y[rows]}), rows, 0, 1 / (1 + 4 * y[rows]))
+    assert expit(fitted.logits(X)["event"]).mean() == pytest.approx(y.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("steps", [[], ["clip", {"impute": "forest"}]], ids=["plain", "prepared"])
+def test_a_saved_model_holds_nothing_of_one_odd_patient_with_many_rows(steps, tmp_path):
+    odd = X[[0] * 8].with_columns(age=131.25, ward=pl.lit("leprosy"))
+    rows, y = pl.concat([X, odd]), np.append(Y, [1] * 8)
+    entry = {"lightgbm": {"n_estimators": 5, "prepare": steps}}
+    fitted = fit_entry(entry, rows, y, groups=np.minimum(np.arange(408), 400))
+    fitted.save(tmp_path)
+    text = "".join(path.read_text() for path in tmp_path.rglob("*.json"))
+    assert "131.25" not in text
+    assert "leprosy" not in text
+    again = FittedModel.load(tmp_path)
+    np.testing.assert_array_equal(again.logits(rows)["event"], fitted.logits(rows)["event"])
+    np.testing.assert_array_equal(*(each.contributions(X, "event")[1] for each in (again, fitted)))

@@ -5,14 +5,15 @@ import rtdl_revisiting_models as rtdl
 import torch
 from scipy.optimize import brentq
 from scipy.special import expit
-from sklearn.metrics import roc_auc_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
 
 from periop import parallel
 from periop.models.fitted import FittedModel
 from periop.models.neural import transformer
 from periop.models.neural.node import _entmoid
 from periop.models.neural.parts import Dropout, Inputs, entmax15, sparsemax
-from periop.models.neural.perceptrons import MLP
+from periop.models.neural.perceptrons import MLP, SNN
 from periop.models.neural.transformer import FTTransformer, Transformer
 from tests.models.samples import fit_entry, mixed_table
 
@@ -133,3 +134,15 @@ def test_multitask_does_not_take_unknown_for_negative(prepare, tmp_path):
     assert np.isnan(fitted.inner_logits["young"][rarely_known.is_null().to_numpy()]).all()
     base, values = opened.contributions(X[:5], "young")
     np.testing.assert_allclose(base + values.sum(axis=1), logits["young"][:5], atol=1e-4)
+
+
+def test_calibration_makes_an_overfitted_net_less_sure_and_more_right():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(8000, 150))
+    y = X[:, :10].sum(axis=1) / 2 - 2 + random.logistic(size=8000) > 0
+    model = SNN().fit(X[:4000], y[:4000])
+    logits = model.decision_function(X[4000:])
+    slope = LogisticRegression(C=1e6).fit(logits[:, None], y[4000:]).coef_[0, 0]
+    assert slope == pytest.approx(1, abs=0.15)
+    raw = (logits - model.line_[0]) / model.line_[1]
+    assert log_loss(y[4000:], expit(logits)) < log_loss(y[4000:], expit(raw)) - 0.005

@@ -15,8 +15,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from periop.errors import InputError
 from periop.exhibits import Exhibit
 from periop.models.encoding import Encoder
+from periop.parallel import threads
 
 Arrays = dict[str, np.ndarray]
+_FEWEST_CELLS_FOR_THREADS = 1_000_000
 
 
 class RiskModel(ClassifierMixin, BaseEstimator):
@@ -159,3 +161,8 @@ def _checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
     if not weights.any():
         raise InputError("sample_weight is all zero. Give some row a weight above zero.")
     return weights
+
+
+def boosting_threads(matrix: np.ndarray) -> int:
+    """On a small table the threads mostly wait for each other, and on a busy machine they spin."""
+    return threads() if matrix.size >= _FEWEST_CELLS_FOR_THREADS else 1

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy.special import logit
 
 from periop.errors import import_extra
-from periop.models.base import Arrays
+from periop.models.base import Arrays, boosting_threads
 from periop.models.holdout import has_both_classes
 from periop.models.stopping import StoppingModel
 from periop.parallel import threads
@@ -93,7 +93,8 @@ class XGBoost(_Boosting):
         )
 
     def _boost(self, trees: int, training: Part, watched: Part | None) -> int:
-        settings = self.get_params() | {"objective": "binary:logistic", "nthread": threads()}
+        settings = self.get_params() | {"objective": "binary:logistic"}
+        settings["nthread"] = boosting_threads(training[0])
         del settings["n_estimators"]
         booster = import_extra("xgboost", "xgboost").train(
             settings,

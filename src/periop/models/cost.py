@@ -26,25 +26,29 @@ class Cost(NamedTuple):
 
 
 class _Rate(NamedTuple):
-    """One fit with default settings takes `a_row + a_cell * features ** power` µs a row."""
+    """One fit with default settings takes `a_row + a_cell * features ** power` µs a row.
+
+    It also takes `a_fit` seconds however few the rows, which rules a search on a small cohort.
+    """
 
     a_row: float
     a_cell: float
     power: float = 1.0
     threaded: bool = True
+    a_fit: float = 0.0
 
 
 # From timings of 2,000 to 64,000 rows and 18 to 700 features. Networks time themselves.
 _RATES = {
     "default": _Rate(18, 1.6),
     "logistic": _Rate(2, 0.25, threaded=False),
-    "lightgbm": _Rate(2, 1.4),
+    "lightgbm": _Rate(2, 1.4, a_fit=0.03),
     "naive_bayes": _Rate(1, 0.17, threaded=False),
     "knn": _Rate(1, 0.1, threaded=False),
     "svm": _Rate(40, 0.15, threaded=False),
     "tree": _Rate(0, 0.4, threaded=False),
-    "random_forest": _Rate(0, 36, power=0.55),
-    "xgboost": _Rate(15, 2),
+    "random_forest": _Rate(0, 36, power=0.55, a_fit=0.3),
+    "xgboost": _Rate(15, 2, a_fit=0.25),
     "catboost": _Rate(110, 2.8),
 }
 _SCORING_A_ROW, _SCORING_A_CELL = 2e-6, 5e-8
@@ -94,8 +98,9 @@ def _once(kind: str, model: Any, rows: int, features: int) -> Cost:
     if kind not in _RATES:
         return Cost(*model.cost(rows, features))
     rate = _RATES[kind]
-    a_row = 1e-6 * (rate.a_row + rate.a_cell * features**rate.power) * getattr(model, "effort", 1)
+    a_row = 1e-6 * (rate.a_row + rate.a_cell * features**rate.power)
+    fitting = (rate.a_fit + rows * a_row) * getattr(model, "effort", 1)
     scoring = _SCORING_A_ROW + _SCORING_A_CELL * features
     if kind == "knn":
         scoring += rows * (_NEIGHBORS_A_PAIR + _NEIGHBORS_A_PAIR_AND_FEATURE * features)
-    return Cost(rows * a_row, scoring, math.inf if rate.threaded else 1)
+    return Cost(fitting, scoring, math.inf if rate.threaded else 1)

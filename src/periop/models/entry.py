@@ -120,13 +120,16 @@ class ModelEntry(Options):
                 step.check_outcomes(labels.columns)
         fitted = FittedModel(self.kind, self.chosen(X.columns), [], [], {})
         X = X[:, fitted.columns]
+        patients = np.unique(groups, return_inverse=True)[1]
+        # With one row a patient, a saved mean, leaf or level of five rows is of five people.
+        shuffled = np.random.default_rng(seed).permutation(len(patients))
+        one_each = np.sort(shuffled[np.unique(patients[shuffled], return_index=True)[1]])
         for step in self.prepare:
             if isinstance(step, ColumnStep):
-                transform = step.fit(X, seed)
+                transform = step.fit(X[one_each], seed)
                 fitted.transforms.append((step, transform))
                 X = transform.apply(X)
         dropped = [name for name in fitted.columns if name not in X.schema]
-        patients = np.unique(groups, return_inverse=True)[1]
         for outcomes in self.fitted_together(labels.columns):
             values = labels[:, outcomes].cast(pl.Float64).to_numpy()
             for outcome, label in zip(outcomes, values.T, strict=True):
@@ -159,7 +162,8 @@ class ModelEntry(Options):
             if self._needs_recalibration(learner.settings):
                 if not has_both_classes(label[seen]):
                     raise too_few_events(rows)
-                head = Head(head.estimator, output, *fit_line(score[seen], label[seen]))
+                line = fit_line(score[seen], label[seen], rows.counted[seen, output])
+                head = Head(head.estimator, output, *line)
             fitted.heads[outcome] = head
             fitted.inner_logits[outcome] = np.full(len(everyone), np.nan)
             fitted.inner_logits[outcome][labeled[seen]] = head.logits(score[seen])

@@ -68,19 +68,18 @@ class Learner:
         if not has_both_classes(training.labels):
             raise too_few_events(rows)
         training, held = self._resampled(training), rows.take(np.flatnonzero(watched))
-        weights = np.ones(training.labels.shape) if training.weights is None else training.weights
         # Watched rows get the training rows' balance, or the shift in risk would pass for misfit.
         held_weights = np.zeros(held.labels.shape)
         for side in (0, 1):
-            share = (weights * (training.labels == side)).sum(axis=0) / len(training)
-            is_side = held.labels == side
-            held_weights += is_side * share * len(held) / np.maximum(is_side.sum(axis=0), 1)
+            share = (training.counted * (training.labels == side)).sum(axis=0) / len(training)
+            own = held.counted * (held.labels == side)
+            held_weights += own * share * len(held) / np.maximum(own.sum(axis=0), 1e-9)
         both = Rows(
             pl.concat([training.X, held.X], how="vertical_relaxed"),
             np.concatenate([training.labels, held.labels]),
             np.concatenate([training.groups, held.groups]),
             rows.outcomes,
-            np.concatenate([weights, held_weights]),
+            np.concatenate([training.counted, held_weights]),
         )
         _fit(model, both, validation=np.arange(len(both)) >= len(training))
         scores = np.full(rows.labels.shape, np.nan)

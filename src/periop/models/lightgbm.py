@@ -1,12 +1,13 @@
 """LightGBM, with its own parameter names."""
 
+import re
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from periop.errors import InputError, suggestion
-from periop.models.base import Arrays, RiskModel
+from periop.models.base import Arrays, RiskModel, boosting_threads
 from periop.parallel import threads
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class LightGBM(RiskModel):
         import lightgbm
 
         settings = self._settings() | _FIXED
-        settings |= {"seed": self.random_state, "num_threads": threads()}
+        settings |= {"seed": self.random_state, "num_threads": boosting_threads(matrix)}
         if settings["bagging_fraction"] != 1:
             # LightGBM ignores a row fraction unless it is also told how often to draw.
             settings.setdefault("bagging_freq", 1)
@@ -88,7 +89,10 @@ class LightGBM(RiskModel):
         return parts[:, -1], parts[:, :-1]
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
-        return {"booster": self.booster_.model_to_string()}, {}
+        # LightGBM notes each feature's extremes: single patients' values, which scoring never uses.
+        unsaid = "feature_infos=" + " ".join(["none"] * self.n_features_in_)
+        text = re.sub(r"(?m)^feature_infos=.*$", unsaid, self.booster_.model_to_string(), count=1)
+        return {"booster": text}, {}
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
         import lightgbm

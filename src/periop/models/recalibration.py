@@ -2,12 +2,14 @@
 
 import numpy as np
 
-# In logits per SD of the scores. A slope above zero keeps every ranking, and with it the AUROC.
-_LEAST_SLOPE = 1e-3
-_SLOPE_SD = 2.0
+# A slope above zero keeps every ranking, and with it the AUROC.
+LEAST_SLOPE = 1e-3
+_SLOPE_SD = 2.0  # in logits per SD of the scores
 
 
-def fit_line(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+def fit_line(
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[float, float]:
     """Intercept and slope. A weak prior keeps the slope finite under separation."""
     from periop.models.calibration import fit_blend
 
@@ -15,6 +17,7 @@ def fit_line(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     # Scores that hardly differ here must not magnify the differences of later rows.
     spread = spread if spread > 1e-6 else 1.0
     standard = (scores - center) / spread
-    intercept, slopes = fit_blend(standard[None], labels, np.ones(len(labels)), _SLOPE_SD)
-    slope = max(slopes[0], _LEAST_SLOPE) / spread
+    weights = np.ones(len(labels)) if weights is None else weights
+    intercept, slopes = fit_blend(standard[None], labels, weights, _SLOPE_SD)
+    slope = max(slopes[0], LEAST_SLOPE) / spread
     return float(intercept - slope * center), float(slope)

@@ -24,6 +24,11 @@ class Rows:
     def has_event(self) -> np.ndarray:
         return (self.labels == 1).any(axis=1)
 
+    @property
+    def counted(self) -> np.ndarray:
+        """The weights, or ones."""
+        return np.ones(self.labels.shape) if self.weights is None else self.weights
+
     def take(self, positions: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[positions]
         return type(self)(

@@ -142,14 +142,17 @@ class Tuning(Options):
             self.metric, _calibrated_log_loss
         )
         scores = learner.score(rows.take(np.flatnonzero(~held)), rows.X[np.flatnonzero(held)])
-        pairs = zip(rows.labels[held].T, scores.T, strict=True)
-        return float(np.mean([measure(y[~np.isnan(y)], s[~np.isnan(y)]) for y, s in pairs]))
+        each = zip(rows.labels[held].T, scores.T, rows.counted[held].T, strict=True)
+        known = (np.array(columns)[:, ~np.isnan(columns[0])] for columns in each)
+        return float(np.mean([measure(y, s, sample_weight=w) for y, s, w in known]))
 
 
-def _calibrated_log_loss(labels: np.ndarray, scores: np.ndarray) -> float:
-    intercept, slope = fit_line(scores, labels)
+def _calibrated_log_loss(
+    labels: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray
+) -> float:
+    intercept, slope = fit_line(scores, labels, sample_weight)
     logits = intercept + slope * scores
-    return float(np.mean(np.logaddexp(0, logits) - labels * logits))
+    return float(np.average(np.logaddexp(0, logits) - labels * logits, weights=sample_weight))
 
 
 def random_settings(space: Space, seed: int) -> Iterator[Settings]:

@@ -13,10 +13,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy.special import logit
 
 from periop.models.base import Arrays
+from periop.models.calibration import fit_blend
 from periop.models.design import Design
-from periop.models.holdout import INNER_FOLDS
+from periop.models.holdout import INNER_FOLDS, has_both_classes
 from periop.models.neural.parts import Inputs, Net, Targets
 from periop.models.neural.training import predict, steps_an_epoch, time_batch, train, workers
+from periop.models.recalibration import LEAST_SLOPE
 from periop.models.sampled_shap import reference_rows, sampled_contributions
 from periop.models.stopping import StoppingModel
 
@@ -27,6 +29,7 @@ Width = Annotated[int, Field(ge=1, le=4096)]
 # PyTorch's layers draw their first weights from one global generator.
 _BUILDING = threading.Lock()
 _FEWEST_ROWS_FOR_CUDA = 1000
+_SLOPE_SD = 0.5  # of the calibration slope around 1, before the watched patients are seen
 _USUAL_STEPS_TO_BEST = 100  # on clinical tables; a lower learning rate takes more
 
 
@@ -72,7 +75,7 @@ class NeuralModel(StoppingModel):
             f"{self._architecture()}, trained by {method} (learning rate {self.learning_rate:g}, "
             f"weight decay {self.weight_decay:g}, batches of up to {self.batch_size}) for at most "
             f"{self.epochs} epochs, stopping after {self.patience} without gain on a fifth of the "
-            "training patients."
+            "training patients, on whom its logits were then calibrated."
         )
 
     def _device(self) -> torch.device:
@@ -124,9 +127,13 @@ class NeuralModel(StoppingModel):
         )
         # In float64 a risk does not depend on the device, or on the rows scored beside it.
         self.net_ = net.cpu().double()
+        self.line_ = np.repeat([[0.0], [1.0]], labels.shape[1], axis=1)
         held_out = np.full(labels.shape, np.nan)
         if watched.any():
-            held_out[watched] = self._logits(matrix[watched]).reshape(watched.sum(), -1)
+            raw = self._logits(matrix[watched]).reshape(watched.sum(), -1)
+            outcomes = zip(raw.T, labels[watched].T, weights[watched].T, strict=True)
+            self.line_ = np.column_stack([_calibration(*each) for each in outcomes])
+            held_out[watched] = self.line_[0] + self.line_[1] * raw
         self.held_out_logits_ = held_out if labels.shape[1] > 1 else held_out[:, 0]
 
     def _run(self, net: Net, matrix: np.ndarray) -> np.ndarray:
@@ -136,7 +143,8 @@ class NeuralModel(StoppingModel):
         inputs = Inputs(slots, values.to(net.prior.dtype))
         with workers(device) as spread:
             logits = predict(net, inputs, torch.arange(len(matrix), device=device), spread)
-        return logits.squeeze(1).cpu().numpy().astype(float)
+        calibrated = self.line_[0] + self.line_[1] * logits.cpu().numpy()
+        return calibrated if calibrated.shape[1] > 1 else calibrated[:, 0]
 
     def _logits(self, matrix: np.ndarray) -> np.ndarray:
         return self._run(self.net_, matrix)
@@ -148,10 +156,21 @@ class NeuralModel(StoppingModel):
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         weights = deepcopy(self.net_).float().state_dict()
         arrays = {f"net.{name}": value.numpy() for name, value in weights.items()}
-        return {}, arrays | self.design_.arrays() | {"references": self.references_}
+        arrays |= {"references": self.references_, "line": self.line_}
+        return {}, arrays | self.design_.arrays()
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
         self.design_, self.references_ = Design.from_arrays(arrays), arrays["references"]
+        self.line_ = arrays["line"]
         self.net_ = self._new_net(len(arrays["net.prior"])).double().eval()
         names = self.net_.state_dict()
         self.net_.load_state_dict({name: torch.tensor(arrays[f"net.{name}"]) for name in names})
+
+
+def _calibration(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Intercept and slope. Even at its best epoch, a net fitted on few rows is too sure."""
+    known = weights > 0
+    if not has_both_classes(labels[known]):
+        return np.array([0.0, 1.0])
+    intercept, slope = fit_blend(logits[None, known], labels[known], weights[known], _SLOPE_SD)
+    return np.array([intercept, max(slope[0], LEAST_SLOPE)])

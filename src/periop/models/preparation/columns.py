@@ -14,6 +14,8 @@ from periop.errors import InputError, suggestion
 from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.options import Options
 
+_FEWEST_BEYOND = SMALLEST_SHOWN_COUNT - 1
+
 
 class Transform(Protocol):
     """A fitted step. Columns keep their names, so explanations stay in the study's terms."""
@@ -119,7 +121,10 @@ class Clip(ColumnStep):
                 raise InputError(f"clip: write the limits of '{name}' as [lowest, highest].")
         learned: dict[str, tuple[float | None, float | None]] = {}
         for column in well_observed(X):
-            low, high = np.quantile(column.drop_nulls().to_numpy(), [self.tail, 1 - self.tail])
+            values = column.drop_nulls().to_numpy()
+            # Any further out, a saved limit would be the most extreme patient's value.
+            tail = max(self.tail, min(_FEWEST_BEYOND / (len(values) - 1), 0.25))
+            low, high = np.quantile(values, [tail, 1 - tail])
             # Clipping a rare flag or dose would leave a constant.
             if low < high:
                 learned[column.name] = (float(low) if self.sides == "both" else None, float(high))
@@ -128,7 +133,7 @@ class Clip(ColumnStep):
     def describe(self) -> str:
         ends = "most extreme" if self.sides == "both" else "highest"
         given = f", and {', '.join(self.limits)} to stated limits" if self.limits else ""
-        return f"the {ends} {100 * self.tail:g}% of values clipped{given}"
+        return f"the {ends} {100 * self.tail:g}% of values (at least four) clipped{given}"
 
 
 class ZScore(ColumnStep):

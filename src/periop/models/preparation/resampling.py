@@ -60,9 +60,9 @@ class ClassWeights(RowStep):
 
     def resample(self, rows: Rows, random: np.random.Generator) -> Rows:
         is_event, is_other = rows.labels == 1, rows.labels == 0
-        balanced = self.negative * is_other.sum(axis=0) / is_event.sum(axis=0)
-        weights = np.where(is_event, self.positive or balanced, self.negative)
-        weights = weights if rows.weights is None else weights * rows.weights
+        others, events = (rows.counted.sum(axis=0, where=side) for side in (is_other, is_event))
+        positive = self.positive or self.negative * others / events
+        weights = np.where(is_event, positive, self.negative) * rows.counted
         # A mean of 1 leaves penalties and smallest leaves their meaning.
         return replace(rows, weights=weights / weights.mean(axis=0, where=is_event | is_other))
 
