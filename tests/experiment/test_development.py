@@ -6,6 +6,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from periop import InputError
+from periop.evaluation.findings import assess
 from periop.experiment import fits
 from tests.cohorts import QUICK_MODEL, developed, flat_cohort, flat_study
 
@@ -100,3 +101,11 @@ def test_an_interrupted_run_resumes_from_its_finished_fits(tmp_path, monkeypatch
 def test_one_class_is_refused_with_the_counts():
     with pytest.raises(InputError, match="0 rows have it, 600 do not"):
         developed(flat_study(flat_cohort().with_columns(event=0)))
+
+
+def test_features_that_the_first_model_leaves_out_are_not_counted_as_parameters():
+    cohort = flat_cohort()
+    model = {"logistic": {"without": ["noise"]}}
+    study = flat_study(cohort, predictors=["asa", "noise"], models=[model], validation=TWO_FOLDS)
+    [found] = assess(developed(study).evidence).outcomes.values()
+    assert found.size.parameters == 1

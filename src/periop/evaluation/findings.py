@@ -118,7 +118,6 @@ class _HeldOut:
         self._cases = with_patient_numbers(tested).drop("patient_id")
         self.resamples = Resamples(self._cases["patient"].n_unique(), self.seed)
         self.cross_validated = evidence.kind == "development" and len(evidence.splits) > 1
-        self.parameters = adequacy.count_parameters(evidence.analysis.inputs)
         frames = [evidence.predictions, evidence.added_value]
         every = pl.concat([frame for frame in frames if frame is not None], how="diagonal_relaxed")
         every = every.join(self._cases, "case_id").sort("row", "repeat")
@@ -202,9 +201,14 @@ def _size(
     if evidence.kind == "validation":
         return adequacy.for_validation(events, prevalence, np.nan_to_num(tested.ranking.auroc))
     explained = evidence.explanations.get(outcome)
-    learned = len(set(explained.features) - set(evidence.analysis.features)) if explained else 0
+    inputs, features = evidence.analysis.inputs, explained.features if explained else []
+    learned = [each.name for each in features if each.name not in inputs.schema]
+    used = evidence.study.models[0].chosen(inputs.columns + learned)
+    given = inputs.select(pl.selectors.by_name(used, require_all=False))
+    # Each feature that a step learned counts as one.
+    parameters = adequacy.count_parameters(given) + len(used) - given.width
     training = trained.events if trained else events
-    return adequacy.for_development(training, prevalence, held_out.parameters + learned)
+    return adequacy.for_development(training, prevalence, parameters)
 
 
 def _thresholds(

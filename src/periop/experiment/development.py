@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,13 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
     parts = runner.parts(splits + [Split("All rows", everyone, everyone[:0])] * (len(splits) > 1))
     final = parts[-1]
     jobs = _jobs(study.models, parts[: len(splits)], final)
-    fits = runner.fit(jobs)
+    further_jobs = [
+        [FitJob(part, entry) for entry, part in product(study.models, runner.parts(more))]
+        for more, _ in further
+    ]
+    # All at once, so that the time said beforehand covers them and no core is idle.
+    finished = iter(runner.fit([job for each in (jobs, *further_jobs) for job in each]))
+    fits, *further_fits = (list(islice(finished, len(each))) for each in (jobs, *further_jobs))
     leading = [(job.part, fit) for job, fit in zip(jobs, fits, strict=True) if job.leads]
     finals = [fit for job, fit in zip(jobs, fits, strict=True) if job.final]
     explanations = {
@@ -116,7 +123,10 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
         methods={"validation": method} | {entry.name: entry.describe() for entry in study.models},
         importance=explaining.mean_importance(importance),
         added_value=held_out.with_keys(design, added).drop_nulls("label") if added else None,
-        further={words.partition(". ")[0]: _further(runner, more) for more, words in further},
+        further={
+            words.partition(". ")[0]: runner.predictions(own, more).drop_nulls("label")
+            for (more, words), own in zip(further, further_fits, strict=True)
+        },
         explanations=explanations,
         exhibits=_step_exhibits(design, final) + [each for fit in finals for each in fit.exhibits],
         replays=replay_exhibits(design, _frames(fits, "moments")),
@@ -147,12 +157,6 @@ def _jobs(entries: list[ModelEntry], parts: list[Part], final: Part) -> list[Fit
 
 def _frames(fits: list[Fit], name: str) -> list[pl.DataFrame]:
     return [fit.frames[name] for fit in fits if name in fit.frames]
-
-
-def _further(runner: _Runner, splits: list[Split]) -> pl.DataFrame:
-    parts = runner.parts(splits)
-    fits = runner.fit([FitJob(part, entry) for entry in runner.study.models for part in parts])
-    return runner.predictions(fits, splits).drop_nulls("label")
 
 
 def _refits(

@@ -117,11 +117,21 @@ def gain_frame(model: FittedModel, name: str) -> pl.DataFrame:
 
 
 def mean_importance(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """Mean and SD over splits and shuffles."""
-    value = pl.col("value").fill_nan(None)
+    """Mean and SD over splits and shuffles. A feature that a split lacks counts as 0 there."""
+    measure, value = ["outcome", "model", "method", "metric"], pl.col("value").fill_nan(None)
+    found = pl.concat(
+        frame.with_columns(split=split, draw=pl.int_range(pl.len()).over(*measure, "feature"))
+        for split, frame in enumerate([pl.DataFrame(schema=IMPORTANCE_SCHEMA), *frames])
+    )
+    # NaN marks a split on which the metric has no value, as when it holds no event.
+    draws = found.filter(value.is_not_null())[[*measure, "split", "draw"]].unique(
+        maintain_order=True
+    )
     return (
-        pl.concat([pl.DataFrame(schema=IMPORTANCE_SCHEMA), *frames])
-        .group_by("outcome", "model", "method", "metric", "feature", maintain_order=True)
-        .agg(value.mean(), sd=value.std())
-        .drop_nulls("value")
+        found[[*measure, "feature"]]
+        .unique(maintain_order=True)
+        .join(draws, measure, maintain_order="left_right")
+        .join(found, [*measure, "feature", "split", "draw"], "left", maintain_order="left")
+        .group_by(*measure, "feature", maintain_order=True)
+        .agg(value.fill_null(0).mean(), sd=value.fill_null(0).std())
     )
