@@ -21,7 +21,7 @@ models:
   - xgboost:
       prepare: [{impute: forest}]
       tune:
-        trials: 500
+        trials: 20  # the paper tried 500
         folds: 5
         # The paper gives its best settings, not its ranges. These hold both of its choices.
         space:

@@ -10,7 +10,7 @@ outcomes:
   aki: {kind: aki, rule: multitask}
   reintubation: {kind: reintubation}
   death: {kind: death}
-# The paper's own list was not available. These are of the kinds that it names.
+# The paper's own list was not available. These are our choice, of the kinds that it names.
 predictors: [age, asa]
 features:
   - vitals:
