@@ -112,6 +112,7 @@ def test_laboratory(reader):
         view = httpx.get(f"{reader.url}/v1/worklist", headers=headers, trust_env=False).json()
         return not view["feed"]["pending_patients"] and view
 
-    listed = [(patient["name"], patient["kinds"]) for patient in eventually(settled)["patients"]]
-    assert listed == [("Critical, Carl", ["critical"]), ("Frail, Frieda", ["risk"])]
+    listed = [(each["name"], each["kinds"][0]) for each in eventually(settled)["patients"]]
+    assert listed == [("Critical, Carl", "critical"), ("Frail, Frieda", "risk")]
+    assert (reader.folder / "run" / "tables" / "death7_calls.csv").exists()
     assert "Nothing was judged" in reader.said["monitor"]

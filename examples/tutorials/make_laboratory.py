@@ -32,7 +32,7 @@ TODAY = {
 folder = Path("export")
 folder.mkdir()
 with TemporaryDirectory() as temporary:
-    laboratory = periop.simulate(500, f"{temporary}/laboratory", population="laboratory")
+    laboratory = periop.simulate(600, f"{temporary}/laboratory", population="laboratory")
     shutil.copy(laboratory / "SYNTHETIC.txt", folder)
     for table, (file, columns) in FILES.items():
         rows = pl.read_parquet(laboratory / table, columns=list(columns)).rename(columns)

@@ -14,7 +14,7 @@ def yes_no(condition: pl.Expr) -> pl.Expr:
 
 
 with TemporaryDirectory() as temporary:
-    hospital = periop.simulate(800, f"{temporary}/hospital", population="adults")
+    hospital = periop.simulate(1000, f"{temporary}/hospital", population="adults")
     shutil.copy(hospital / "SYNTHETIC.txt", ".")
     truth = pl.read_parquet(hospital / "truth/cases", columns=["case_id", "complication"])
     cases = pl.read_parquet(hospital / "cases").join(truth, "case_id", maintain_order="left")
