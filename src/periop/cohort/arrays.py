@@ -43,10 +43,13 @@ def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
     spare = int(max(codes.max() or 0, wanted.max() or 0)) + 1  # type: ignore[arg-type]
     if codes.has_nulls():
         codes = codes.cast(pl.UInt32).fill_null(spare)
-    table = np.full(spare + 1, -1, np.int32)
-    table[wanted.cast(pl.Int64).fill_null(spare).to_numpy()] = np.arange(len(wanted))
-    table[spare] = -1
-    return frozen(take(table, frozen(codes.cast(pl.UInt32).to_numpy())))
+    # Counted from 1, as zeros cost nothing until touched and shared codes grow with the extract.
+    table = np.zeros(spare + 1, np.int32)
+    table[wanted.cast(pl.Int64).fill_null(spare).to_numpy()] = np.arange(len(wanted)) + 1
+    table[spare] = 0
+    places = take(table, frozen(codes.cast(pl.UInt32).to_numpy()))
+    places -= 1
+    return frozen(places)
 
 
 def ranges(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

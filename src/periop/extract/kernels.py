@@ -7,12 +7,12 @@ _SHORT_RUN = 12
 
 
 @njit(cache=True, nogil=True)
-def number_codes(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's code, renumbered from 0 as they first appear; and the rows where they do."""
-    top = np.uint32(0)
-    for code in codes:
-        top = max(top, code)
-    numbers, firsts = np.zeros(top + 1, np.uint32), np.empty(top + 1, np.uint32)
+def number_codes(codes: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's code, renumbered from 0 as they first appear; and the rows where they do.
+
+    `numbers` has a zero for each possible code.
+    """
+    firsts = np.empty(min(len(codes), len(numbers)), np.uint32)
     positions, count = np.empty(len(codes), np.uint32), 0
     for row in range(len(codes)):
         if numbers[codes[row]] == 0:

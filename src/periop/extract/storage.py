@@ -35,7 +35,7 @@ from periop.extract.terminology import normalize_unit, terminology
 from periop.extract.values import as_string, is_textual, look_up
 from periop.parallel import run_jobs
 
-_REREAD = 2  # rows read over rows used, beyond which a table is first regrouped by shard
+_REREAD = 3  # rows read over rows used, beyond which a table is first regrouped by shard
 
 
 class Scratch:

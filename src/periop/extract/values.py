@@ -46,7 +46,7 @@ def distinct(series: pl.Series) -> tuple[np.ndarray, pl.Series]:
     if len(series) <= _FEW:
         return np.arange(len(series), dtype=np.uint32), series
     if series.dtype == pl.String:
-        series = series.cast(pl.Categorical)
+        series = series.cast(pl.Categorical(pl.Categories.random()))
     if not isinstance(series.dtype, pl.Categorical | pl.Enum):
         values = series.unique()
         return look_up(series, values).view(np.uint32), values
@@ -54,7 +54,9 @@ def distinct(series: pl.Series) -> tuple[np.ndarray, pl.Series]:
         return category_codes(series), series.dtype.categories
     from periop.extract.kernels import number_codes
 
-    positions, firsts = number_codes(category_codes(series))
+    # Polars' shared codes grow with the whole extract. NumPy's zeros cost nothing until touched.
+    codes = category_codes(series)
+    positions, firsts = number_codes(codes, np.zeros(int(codes.max()) + 1, np.uint32))
     return positions, series.gather(firsts).cast(pl.String)
 
 
