@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from periop.errors import InputError, import_extra
-from periop.progress import tracked
+from periop.progress import note, tracked
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -94,7 +94,14 @@ def _on_cluster(
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{address} does not fit Dask's TLS settings ({error}). A tls:// address needs "
+            "certificates under distributed.comm.tls, in the file that DASK_CONFIG names."
+        ) from None
     with client, warnings.catch_warnings():
+        if not client.nthreads():
+            note(f"Waiting for a worker to join {address}.")
         # Shared data travels once, as a task: scattered data would die with its worker.
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(_held, function, pure=False)
@@ -103,4 +110,8 @@ def _on_cluster(
             for position, item in enumerate(items)
         }
         for future in distributed.as_completed(positions, loop=client.loop):
+            if isinstance(future.exception(), distributed.KilledWorker):
+                raise InputError(
+                    "One job killed every worker that tried it. Give them more memory."
+                )
             yield positions.pop(future), future.result()
