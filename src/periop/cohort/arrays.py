@@ -47,9 +47,9 @@ def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
     table = np.zeros(spare + 1, np.int32)
     table[wanted.cast(pl.Int64).fill_null(spare).to_numpy()] = np.arange(len(wanted)) + 1
     table[spare] = 0
-    places = take(table, frozen(codes.cast(pl.UInt32).to_numpy()))
-    places -= 1
-    return frozen(places)
+    found = take(table, frozen(codes.cast(pl.UInt32).to_numpy()))
+    found -= 1
+    return frozen(found)
 
 
 def ranges(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -66,7 +66,8 @@ class Familiarity:
                         found[row].append(words[value])
         if self.numeric:
             scores = _z_scores(numbers, self.numeric, profile, inputs.height)
-            for row in np.flatnonzero(_distances(scores, np.array(self.precision)) > self.farthest):
+            far = _distances(scores, np.array(self.precision)) > self.farthest
+            for row in np.flatnonzero(far).tolist():
                 found[row].append(UNLIKE_TRAINING)
         texts: list[str | None] = [None] * inputs.height
         for row, each in found.items():
