@@ -9,7 +9,7 @@ from importlib import import_module
 from benchmarks.measure import Result
 
 NAMES = (
-    "startup", "autogluon_tasks", "serving", "tables", "growth", "soft_dtw", "pairs", "bootstrap",
+    "startup", "growth", "autogluon_tasks", "serving", "tables", "soft_dtw", "pairs", "bootstrap",
     "transformer", "lab_alarms", "simulator",
 )  # fmt: skip
 

@@ -276,3 +276,6 @@ def main() -> None:
     except _Stopped as stop:
         print("Stopped.", file=sys.stderr, flush=True)
         os._exit(128 + stop.args[0])  # without waiting for fits in other threads
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        sys.exit(70)  # a fault of ours; Python's own 1 would read as the monitor's "action is due"

@@ -53,6 +53,12 @@ def test_censored_age_is_its_bound():
     assert issues(quality) == {("cases", "age", "censored; the bound is used"): 1}
 
 
+def test_classes_written_both_ways_keep_their_number_under_any_name():
+    cases, quality = cases_of({"grade": ["1", "2", "2", "III", "3", "IVE", None]})
+    assert cases["grade"].to_list() == [1, 2, 2, 3, 3, 4, None]
+    assert not issues(quality)
+
+
 def test_words_among_numbers_are_missing_and_counted():
     cases, quality = cases_of({"x": ["1.5", "NEG", "hemolyzed", "___", "2", "odd"]})
     assert cases["x"].to_list() == [1.5, None, None, None, 2, None]

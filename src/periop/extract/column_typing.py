@@ -32,6 +32,10 @@ _TYPES: dict[str, ColumnType] = {
 _YEARS = ("y", "yr", "yrs", "yo", "year", "years")
 
 
+def _grades(column: pl.Series) -> pl.Series:
+    return map_text(column, lambda value: parse_asa(value)[0], pl.Float64)
+
+
 def _one_spelling(text: pl.Series) -> pl.Series:
     """Levels that differ only in letter case take their commonest spelling."""
     if len(text) < 2 or (levels := text.unique()).str.to_lowercase().n_unique() == len(levels):
@@ -149,6 +153,10 @@ class Typer:
                 numbers["unreadable"],
                 numbers["unit"].cast(pl.String),
             )
+            if strays.any() and not own:  # classes are often written both ways: 2, III, 3E
+                grade = _grades(column)
+                if grade.count() == value.count() + strays.sum():
+                    return grade
             if unit.count() and (own or unit.filter(value.is_not_null()).n_unique() > 1):
                 foreign = ~unit.str.to_lowercase().is_in(_YEARS if own else []).fill_null(True)
                 value, strays = value.set(foreign, None), strays | foreign
@@ -183,7 +191,7 @@ class Typer:
         return times.values
 
     def asa(self, text: pl.Series, emergency: pl.Series | None) -> dict[str, pl.Series]:
-        grade = map_text(text, lambda value: parse_asa(value)[0], pl.Float64)
+        grade = _grades(text)
         marked = map_text(text, lambda value: parse_asa(value)[1], pl.Boolean)
         if grade.null_count() > text.null_count():
             self.unreadable(
