@@ -88,14 +88,15 @@ def _as_polars(frame: Any) -> pl.DataFrame:
         raise ValueError("give a folder, a file, {url_variable: NAME}, or pandas or Polars frames")
     if any(frame.index.names):
         frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
-    frame = frame.rename(columns=str)
-    sparse = [name for name, dtype in frame.dtypes.items() if dtype.name.startswith("Sparse")]
-    frame = frame.assign(**{name: frame[name].sparse.to_dense() for name in sparse})
-    # Columns of Python objects may mix numbers and text; they are typed like text from a file.
-    mixed = [
-        name for name, dtype in frame.dtypes.items() if dtype.kind in "Oc" and dtype.name != "str"
-    ]
-    return pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string")))
+    frame = frame.copy(deep=False)  # `rename`, `assign` and `astype` would each copy every column
+    frame.columns = list(map(str, frame.columns))
+    for name, dtype in frame.dtypes.items():
+        if dtype.name.startswith("Sparse"):
+            frame[name] = frame[name].sparse.to_dense()
+        # Python objects may mix numbers and text; they are typed like text from a file.
+        if dtype.kind in "Oc" and dtype.name != "str":
+            frame[name] = frame[name].astype("string")
+    return pl.from_pandas(frame)
 
 
 def _data(given: Any, info: ValidationInfo) -> Path | Database | dict[str, pl.DataFrame] | None:
