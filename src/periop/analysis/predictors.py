@@ -44,13 +44,13 @@ def predictor_columns(study: Study, columns: list[str]) -> list[str]:
 
 def refuse_leaks(study: Study, analysis: Analysis) -> None:
     """Stop on a predictor that gives an outcome away, unless the study trusts it."""
-    rows = analysis.rows
-    trusted = {column_named(name, study, rows.columns) for name in study.trusted}
+    rows, columns = analysis.rows, analysis.rows.columns
+    trusted = {column_named(name, study, columns) for name in study.trusted}
     suspects = [name for name in analysis.plan.predictors if name not in trusted]
     labels = {name: frame["label"] for name, frame in analysis.labels.items()}
     reasons = screen(analysis.inputs[:, suspects], labels) if suspects else {}
     for name in suspects:
-        for source in sorted(_sources(name, study, rows.columns)):
+        for source in sorted(_sources(name, study, columns)):
             if _after_the_moment(source, rows):
                 link = "" if source == name else f"is worked out from '{source}', which "
                 reasons[name] = f"{link}comes after the moment"
@@ -66,7 +66,7 @@ def refuse_leaks(study: Study, analysis: Analysis) -> None:
 def _after_the_moment(column: str, rows: pl.DataFrame) -> bool:
     if column == "died_in_hospital":
         return True
-    if rows.schema.get(column) != pl.Datetime:
+    if rows.get_column(column, default=pl.Series()).dtype != pl.Datetime:
         return False
     if not rows["predicted_at"].count():
         return column == "discharged"

@@ -202,7 +202,8 @@ def _size(
         return adequacy.for_validation(events, prevalence, np.nan_to_num(tested.ranking.auroc))
     explained = evidence.explanations.get(outcome)
     inputs, features = evidence.analysis.inputs, explained.features if explained else []
-    learned = [each.name for each in features if each.name not in inputs.schema]
+    computed = set(inputs.columns)
+    learned = [each.name for each in features if each.name not in computed]
     used = evidence.study.models[0].chosen(inputs.columns + learned)
     given = inputs.select(pl.selectors.by_name(used, require_all=False))
     # Each feature that a step learned counts as one.

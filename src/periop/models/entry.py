@@ -129,7 +129,8 @@ class ModelEntry(Options):
                 transform = step.fit(X[one_each], seed)
                 fitted.transforms.append((step, transform))
                 X = transform.apply(X)
-        dropped = [name for name in fitted.columns if name not in X.schema]
+        kept = set(X.columns)
+        dropped = [name for name in fitted.columns if name not in kept]
         for outcomes in self.fitted_together(labels.columns):
             values = labels[:, outcomes].cast(pl.Float64).to_numpy()
             for outcome, label in zip(outcomes, values.T, strict=True):
