@@ -34,14 +34,14 @@ def _text(column: str) -> pl.Expr:
     return pl.col(column).cast(pl.String)
 
 
-def _seen(frame: pl.LazyFrame, tests: dict[str, pl.Expr]) -> set[str]:
+def _seen(frame: pl.LazyFrame | pl.DataFrame, tests: dict[str, pl.Expr]) -> set[str]:
     """The tests that some row passes."""
     if not tests:
         return set()
     found = frame.select(**{name: test.any() for name, test in tests.items()})
-    return {
-        name for name, seen in found.collect(engine="streaming").row(0, named=True).items() if seen
-    }
+    if isinstance(found, pl.LazyFrame):  # streaming is slow to start, so a request goes without
+        found = found.collect(engine="streaming")
+    return {name for name, seen in found.row(0, named=True).items() if seen}
 
 
 def _distinct(frame: pl.LazyFrame, values: pl.Expr) -> pl.LazyFrame:
@@ -49,13 +49,14 @@ def _distinct(frame: pl.LazyFrame, values: pl.Expr) -> pl.LazyFrame:
 
 
 def _decimal_commas(
-    frame: pl.LazyFrame, columns: list[str], options: ReadingOptions, origin: str
+    rows: pl.LazyFrame | pl.DataFrame, columns: list[str], options: ReadingOptions, origin: str
 ) -> set[str]:
     commas = _seen(
-        frame, {column: _text(column).str.contains(",", literal=True) for column in columns}
+        rows, {column: _text(column).str.contains(",", literal=True) for column in columns}
     )
     if not commas and options.decimal != "comma":
         return set()
+    frame = rows.lazy()
     evidence = {
         column: _seen(_distinct(frame, _text(column)), mark_evidence(pl.col(column)))
         for column in columns
@@ -144,12 +145,11 @@ def settle(
     )
     if not numbers and not times:
         return Conventions()
-    rows = frame.lazy()
-    spelled = _seen(rows, {column: _text(column).str.contains(_DAY_AND_MONTH) for column in times})
+    spelled = _seen(frame, {column: _text(column).str.contains(_DAY_AND_MONTH) for column in times})
     return Conventions(
-        _decimal_commas(rows, numbers, options, origin),
+        _decimal_commas(frame, numbers, options, origin),
         {
-            column: _date_order(rows, column, options.date_order, origin)
+            column: _date_order(frame.lazy(), column, options.date_order, origin)
             for column in sorted(spelled)
         },
     )

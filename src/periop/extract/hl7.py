@@ -117,9 +117,8 @@ class _Segment:
     def part(self, components: list[str], position: int) -> str:
         if position > len(components):
             return ""
-        escape, sub = self.marks[3], self.marks[4]
-        text = components[position - 1].partition(sub)[0].strip()
-        if escape in text:
+        text = components[position - 1].partition(self.marks[4])[0].strip()
+        if (escape := self.marks[3]) in text:
             meanings = dict(zip("FSRET", self.marks, strict=True))
             pattern = re.escape(escape).join(("", "(.*?)", ""))
             text = re.sub(pattern, lambda match: meanings.get(match[1], " "), text).strip()
@@ -128,6 +127,8 @@ class _Segment:
     def get(self, number: int, position: int = 1) -> str:
         if number >= len(self.fields) or not (text := self.fields[number]):
             return ""
+        if text.isalnum():  # as most are, so there is nothing to split or unescape
+            return text if position == 1 else ""
         return self.part(text.partition(self.marks[2])[0].split(self.marks[1]), position)
 
     def when(self, number: int) -> date | None:

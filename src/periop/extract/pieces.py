@@ -69,9 +69,7 @@ def read_pieces(pieces: list[Piece], columns: list[str]) -> pl.DataFrame:
     """Pieces of one table, which are all frames or all row groups."""
     groups = [piece for piece in pieces if isinstance(piece, RowGroup)]
     if not groups:
-        return pl.concat(
-            piece.select(columns) for piece in pieces if isinstance(piece, pl.DataFrame)
-        )
+        return pl.concat(piece[:, columns] for piece in pieces if isinstance(piece, pl.DataFrame))
 
     import pyarrow as pa
     import pyarrow.parquet as pq

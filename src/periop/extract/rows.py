@@ -107,7 +107,7 @@ class Rows:
         return pl.Series(name, dtype=pl.Null).clear(len(self.frame))
 
     def key(self) -> pl.Series:
-        return self.keys.gather(self.owners).alias(KEY[self.table])
+        return self.keys[pl.Series(self.owners)].alias(KEY[self.table])
 
     def times(self, name: str, *, required: bool) -> Times:
         """Rows with an unreadable time are dropped: when they were known cannot be told."""

@@ -45,7 +45,7 @@ class Shard:
         keys = self.patient_ids if KEY[table] == "patient_id" else case_keys(self.cases)["case_id"]
         frame = read_pieces(pieces, columns)
         owners = positions_in(frame[KEY[table]], keys)
-        frame = frame.drop(KEY[table])
+        frame = frame[:, [name for name in columns if name != KEY[table]]]
         if not (own := owners >= 0).all():
             first, count = int(own.argmax()), int(own.sum())
             if own[first : first + count].all():
@@ -58,7 +58,7 @@ class Shard:
 
 def case_keys(cases: pl.DataFrame | None) -> pl.DataFrame:
     schema = {"case_id": pl.String, "patient_id": pl.String}
-    return pl.DataFrame(schema=schema) if cases is None else cases.select(list(schema))
+    return pl.DataFrame(schema=schema) if cases is None else cases[:, list(schema)]
 
 
 def patients_in(*frames: pl.DataFrame | None) -> pl.Series:
@@ -74,7 +74,8 @@ def count_keys(table: str, rows_by_key: pl.DataFrame, whole: Records, quality: Q
     )
     key, rows = rows_by_key["key"], rows_by_key["rows"]
     quality.rows_read[table] += int(rows.sum())
-    quality.count(table, KEY[table], issues.BLANK, "dropped", rows.filter(key.is_null()).sum())
+    if key.has_nulls():
+        quality.count(table, KEY[table], issues.BLANK, "dropped", rows.filter(key.is_null()).sum())
     orphans = rows.filter(~key.is_in(known.implode())).sum()
     if by_case:
         quality.count(table, "case_id", issues.UNKNOWN_CASE, "dropped", orphans)

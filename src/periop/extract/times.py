@@ -129,7 +129,7 @@ def _from_text(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
 
 def _plain_iso(text: pl.Series) -> pl.Series | None:
     """The whole column at once, if it is all in one ISO form: dates, clock times or instants."""
-    given = text.drop_nulls()
+    given = text.drop_nulls() if text.has_nulls() else text
     first = given[0] if len(given) else ""
     form = _ISO_FORMATS.get(len(first))
     if first[4:5] != "-" or first[10:11] not in "T ":
@@ -183,7 +183,7 @@ def to_times(
 ) -> Times:
     """Read a column of any type as times."""
     name = series.name
-    is_date = unreadable = pl.Series([False]).new_from_index(0, len(series))
+    no = is_date = unreadable = pl.Series([False]).new_from_index(0, len(series))
     offset = None
     if series.dtype not in (pl.Datetime, pl.Date, pl.Null):
         text = as_string(series)
@@ -201,13 +201,14 @@ def to_times(
         unreadable = clock.is_null() & ~parsed["blank"]
 
     first, last = (int((year - 1970) * 365.25 * 86400e6) for year in _YEARS)
-    ticks = clock.to_physical()
+    ticks = clock.cast(pl.Int64)
     if not first <= (ticks.min() or 0) <= (ticks.max() or 0) <= last:  # type: ignore[operator]
         placeholder = ~ticks.is_between(first, last).fill_null(True)
         quality.count(table, name, "a placeholder date", "missing", placeholder.sum())
         clock = clock.set(placeholder, None)
 
-    timed = clock.is_not_null() & ~is_date
+    present = clock.is_not_null() if clock.has_nulls() else ~no
+    timed = present & ~is_date
     local = timed if offset is None else timed & offset.is_null()
     values = to_utc(clock, timezone)
     if timezone:
@@ -221,4 +222,4 @@ def to_times(
     if offset is not None:
         shifted = (clock.to_physical() - offset * 60_000_000).cast(TIME)
         values = shifted.zip_with(offset.is_not_null(), values)
-    return Times(values.alias(name), is_date & clock.is_not_null(), unreadable)
+    return Times(values.alias(name), is_date & present, unreadable)

@@ -2,7 +2,7 @@
 
 import io
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import polars as pl
@@ -52,7 +52,7 @@ def _frame(table: str, rows: Any) -> pl.DataFrame:
         raise InputError(f"{table} is over {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells.")
     if rows and not names:
         raise InputError(f"{table}, row 1 is empty. Give its columns.")
-    return pl.DataFrame([_column(table, name, [row.get(name) for row in rows]) for name in names])
+    return pl.DataFrame([_column(table, n, [*map(dict.get, rows, repeat(n))]) for n in names])
 
 
 def _column(table: str, name: str, values: list[Any]) -> pl.Series:

@@ -91,7 +91,7 @@ class Intake:
     def _on_one_clock(self, time: datetime | None) -> datetime | None:
         if time and self._zone and not time.tzinfo:
             time = time.replace(tzinfo=self._zone).astimezone(UTC)
-        return time and time.replace(tzinfo=None)
+        return time.replace(tzinfo=None) if time and time.tzinfo else time
 
     def _update(self, database: Database, said: hl7.Patient) -> None:
         stored = _patient(database, said.patient_id)
