@@ -1,4 +1,5 @@
 import json
+import re
 
 import polars as pl
 import pytest
@@ -119,6 +120,7 @@ def test_a_technician_records_a_call(visit, server):
     cards = page.locator(".patient", has_text="PAGE-")
     expect(cards).to_contain_text(["Potassium 7.4 mmol/L", "High risk"])
     expect(cards.first.locator("h2")).to_have_text(MARKUP)
+    expect(cards.last).to_contain_text(re.compile(r"Latest risk \S+%, as of 2024-06-01 08:00"))
     cards.last.get_by_text("Results behind it").click()
     expect(cards.last.get_by_role("cell", name="7.5 mmol/L")).to_be_visible()
 

@@ -12,7 +12,9 @@ from fhir.resources.R4B.operationoutcome import OperationOutcome
 import periop
 from periop.report.wording import percent
 from periop.server.rest import Predictions
+from periop.server.scoring import Scorer
 from periop.server.store import reading
+from periop.server.tables import json_frames
 from tests.server.records import bundle, fhir_resources, hl7_messages, tables_of
 
 FHIR = "/fhir/RiskAssessment/$predict"
@@ -238,3 +240,39 @@ def test_public_hook_calls_are_answered_or_refused_for_a_reason(server, real_dat
         else:
             assert len(valid_cards(response)) == 1
     assert statuses == {200: 1, 412: 7, 422: 7}
+
+
+@pytest.mark.parametrize("ids", [[], [*range(30, 18, -1)]])
+def test_answers_keep_the_order_sent_and_unused_columns_do_not_matter(server, ids):
+    moment = {"start": "2024-03-04 08:00", "end": "2024-03-04 10:00", "sex": "F", "asa": 3}
+    cases = [moment | {"age": 30 + 5 * number} for number in range(12)]
+    more = [{"visit": "03/04/2021", "cost": "1,234"} for _ in cases]
+    for row, case_id in zip(more, ids, strict=False):
+        row["case_id"] = case_id
+
+    def risks(rows):
+        answers = rest(server, "surgery", {"cases": rows, "labs": [], "vitals": []})
+        return [each.risk for each in answers if each.outcome == "aki"]
+
+    alone = [risks([each])[0] for each in cases]
+    assert len(set(alone)) > 1
+    assert risks([a | b for a, b in zip(cases, more, strict=True)]) == pytest.approx(alone)
+
+
+def test_a_childs_height_reaches_the_features(surgery_model, monkeypatch):
+    scorer, seen = Scorer("surgery", periop.load_model(surgery_model)), []
+    monkeypatch.setattr(Scorer, "answers", lambda self, rows, inputs: seen.append(inputs) or [])
+    own = {"case_id": "1", "patient_id": "1"}
+    moments = {"start": "2024-03-04 08:00", "end": "2024-03-04 10:00"}
+    result = {"time": "2024-03-03 08:00", "test": "creatinine", "value": 0.5, "unit": "mg/dL"}
+    case = own | moments | {"age": 8, "sex": "F", "asa": 2, "height": 130}
+    tables = {"cases": [case], "labs": [own | result], "vitals": []}
+    scorer.score(json_frames(tables), scorer.reading)
+    assert seen[0]["egfr"][0] == pytest.approx(0.413 * 130 / 0.5)
+
+
+@pytest.mark.parametrize(
+    ("path", "code"), [("/fhir/Patient", "not-found"), (FHIR, "not-supported")]
+)
+def test_a_wrong_fhir_address_or_method_gets_an_operation_outcome(server, path, code):
+    assert OperationOutcome.model_validate_json(server.http.get(path).content).issue[0].code == code

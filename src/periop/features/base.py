@@ -56,6 +56,10 @@ class Block(Options):
         """The tables that this block needs once it is resolved."""
         return set(self.tables)
 
+    def optional_columns(self) -> set[str]:
+        """Columns of cases that count if they are there, and that most cases do without."""
+        return set()
+
     def case_columns(self) -> set[str]:
         """Columns of cases that it draws on, such as weight for doses per kg."""
         return set()

@@ -82,6 +82,9 @@ class Labs(Block):
             tests=tests, other_tests=other_tests, statistics=statistics, egfr=estimate
         )
 
+    def optional_columns(self) -> set[str]:
+        return {self.height} if self.egfr else set()
+
     def case_columns(self) -> set[str]:
         timed = {"start"} if {"preop", "intraop"} & set(self._summaries.windows) else set()
         return timed | ({"age", "sex"} if self.egfr else set())

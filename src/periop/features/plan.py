@@ -42,7 +42,7 @@ class FeaturePlan(Options):
     def tables(self) -> set[str]:
         """The tables that must be there to predict, if only empty."""
         own = {"labs", "patients"} if self.moment.anchor == "lab_day" else {"cases"}
-        return own.union(*(part.reads() for part in (*self.blocks, *self.steps)))
+        return own.union(*(b.reads() for b in self.blocks), *(s.reads() for s in self.steps))
 
     @property
     def timed(self) -> bool:
@@ -53,6 +53,12 @@ class FeaturePlan(Options):
     def case_columns(self) -> set[str]:
         """Columns of cases that blocks draw on; without them some features are missing."""
         return set().union(*(block.case_columns() for block in self.blocks))
+
+    @property
+    def readable_columns(self) -> list[str]:
+        """Every column of cases that can change a risk, besides periop's own."""
+        optional = (block.optional_columns() for block in self.blocks)
+        return [*self.predictors, *sorted(self.case_columns.union(*optional))]
 
     def features(self) -> list[Feature]:
         """Predictors first, in the order of the columns of `inputs`."""

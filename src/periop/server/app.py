@@ -5,10 +5,11 @@ from typing import Any
 from fastapi import FastAPI, Response
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
 
 from periop import __version__
 from periop.server import cds_hooks, fhir, pages, rest
-from periop.server.guard import Guard
+from periop.server.guard import Guard, routing_problem
 from periop.server.scoring import SYNTHETIC
 from periop.server.service import Service
 
@@ -36,6 +37,7 @@ def make_app(service: Service) -> FastAPI:
             service.metrics.feed.labels(measure).set(value)
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
+    app.add_exception_handler(HTTPException, routing_problem)
     app.add_middleware(Guard, service=service)
     schema: dict[str, Any] = app.openapi()
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

@@ -23,7 +23,10 @@ FHIR_JSON = "application/fhir+json"
 Frames = dict[str, pl.DataFrame]
 
 _ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
-_ISSUES = {401: "login", 403: "forbidden", 413: "too-long", 422: "invalid", 500: "exception"}
+_ISSUES = {
+    401: "login", 403: "forbidden", 404: "not-found", 405: "not-supported", 413: "too-long",
+    422: "invalid", 500: "exception",
+}  # fmt: skip
 _SYNTHETIC_LABEL = {"system": "http://terminology.hl7.org/CodeSystem/v3-ActReason", "code": "HTEST"}
 
 
@@ -40,8 +43,7 @@ def score_resources(
     scorer: Scorer, documents: list[Any], narrow: Callable[[Frames], Frames] = dict
 ) -> list[Answer]:
     """Each Procedure's risks or, from a lab-day model, each patient's latest."""
-    plan = scorer.model.manifest.plan
-    frames = narrow(fhir_tables(documents, [*plan.predictors, *plan.case_columns]))
+    frames = narrow(fhir_tables(documents, scorer.model.manifest.plan.readable_columns))
     del frames["encounters"]
     if frames["labs" if scorer.by_lab_day else "cases"].is_empty():
         return []

@@ -29,7 +29,7 @@ def case_fields(scorer: Scorer) -> list[dict[str, Any]]:
         names += ["admitted"] if names else []
     else:
         times = {plan.moment.anchor, "start"} if scorer.tables != {"cases"} else set()
-        others = times | plan.case_columns
+        others = {*times, *plan.readable_columns}
         names = [
             *plan.predictors,
             *sorted(others - set(_TIMES)),

@@ -1,7 +1,7 @@
 """Stands before every route: the token, the size limit, safe headers and quiet failures."""
 
 import time
-from urllib.parse import urlsplit
+from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -108,7 +108,13 @@ def _from_another_site(request: Request) -> bool:
     if site := request.headers.get("sec-fetch-site"):
         return site != "same-origin"
     origin = request.headers.get("origin")
-    return origin is not None and urlsplit(origin).netloc != request.headers.get("host")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+async def routing_problem(request: Request, error: Any) -> Response:
+    response = _problem(request.scope["path"], error.status_code, error.detail)
+    response.headers.update(error.headers or {})
+    return response
 
 
 def _problem(path: str, status: int, message: str) -> Response:

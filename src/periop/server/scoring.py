@@ -8,12 +8,14 @@ from typing import Any
 
 import polars as pl
 
+from periop.cohort.arrays import positions
 from periop.deployment.model import Model
 from periop.errors import InputError, suggestion
-from periop.extract.columns import find_column
+from periop.extract.columns import CANONICAL, canonical_names, find_column, loose
 from periop.extract.options import ReadingOptions
 from periop.extract.quality import DUPLICATE, UNKNOWN_PATIENT, Quality
 from periop.extract.reading import read_records
+from periop.extract.values import to_identifier
 
 MOST_ROWS = 1000  # predicted in one request
 MOST_ROWS_SAMPLED = 20  # by a model whose factors take many predictions each
@@ -69,9 +71,13 @@ class Scorer:
         except InputError as error:
             raise NotGiven(str(error)) from None
         used = {name: frames[name] for name in {*self.tables, "cases", "patients"} & set(frames)}
+        if "cases" in used:
+            used["cases"], sent_ids = self._needed(used["cases"], reading)
         records, quality = read_records(used, reading)
         quality.enforce()
         rows = plan.rows(records)
+        if not self.by_lab_day and rows.height > 1:  # callers may go by position
+            rows = rows[positions(sent_ids.unique(maintain_order=True), rows["case_id"])]
         if self.by_lab_day:
             rows = rows.filter(pl.col("results") > 0)
         if latest:
@@ -116,6 +122,21 @@ class Scorer:
             for index, each in enumerate(scored)
             if only in (None, each["outcome"])
         ]
+
+    def _needed(
+        self, cases: pl.DataFrame, reading: ReadingOptions
+    ) -> tuple[pl.DataFrame, pl.Series]:
+        """Without other columns, which could only be refused; and the identifiers, as sent."""
+        renames = reading.renames("cases")
+        names = canonical_names("cases", cases.columns, renames, "cases", new_data=True)
+        needed = [old for old, new in names.items() if loose(new) in self._readable]
+        given = next((cases[old] for old, new in names.items() if new == "case_id"), None)
+        ids = pl.Series(range(1, cases.height + 1)) if given is None else given
+        return cases[:, needed or cases.columns], to_identifier(ids)
+
+    @cached_property
+    def _readable(self) -> set[str]:
+        return {*CANONICAL["cases"], *map(loose, self.model.manifest.plan.readable_columns)}
 
     def _with_predictors(self, rows: pl.DataFrame, quality: Quality) -> pl.DataFrame:
         """A predictor must be there, and must be readable or null: a slip is not an unknown."""
