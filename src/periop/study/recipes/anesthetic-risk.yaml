@@ -36,6 +36,6 @@ models:
   - random_forest: *balanced
   - xgboost: *balanced
   - mlp: {<<: *balanced, layers: 1, width: 38, dropout: 0, learning_rate: 0.001, weight_decay: 0}
-validation: {folds: 10}
+validation: {folds: 10, repeats: 1}
 thresholds: [f1, youden]
 explain: {permutation: auroc}

@@ -43,6 +43,6 @@ models:
   - node: &baseline_net {prepare: *balanced, epochs: 200, patience: 10}
   - grownet: *baseline_net
 comparators: [asa]
-validation: {folds: 5}
+validation: {folds: 5, repeats: 1}
 thresholds: [f1, youden]
 explain: {permutation: f1}
