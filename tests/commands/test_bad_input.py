@@ -21,6 +21,7 @@ from periop import InputError
 from periop.analysis.building import open_study, prepared
 from periop.analysis.reuse import reused_analysis
 from periop.commands.table import stream_table
+from periop.evaluation.intervals import proportion
 from periop.extract import sql
 from periop.study.loading import load_study
 from tests.cohorts import developed, flat_cohort, flat_study
@@ -123,6 +124,11 @@ def test_three_events_and_none_to_test_on(tmp_path):
     run = periop.run(study, tmp_path / "run")
     assert run.metrics.filter(metric="auroc")["value"].fill_nan(None).item() is None
     assert run.predictions["risk"].mean() == pytest.approx(0.02, abs=0.015)
+
+
+def test_no_false_alarm_still_has_an_interval():
+    share = proportion(np.array([0, 0, 2, 1]), np.full(4, 20))
+    assert (share.low, share.high) == pytest.approx((0, 0.1611), abs=1e-4)  # Wilson's, of 0 in 20
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

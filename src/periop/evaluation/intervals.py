@@ -67,7 +67,9 @@ def proportion(hits: np.ndarray, trials: np.ndarray, inflation: float = 1) -> Es
     size = float(trials[0])
     share = float(hits[0]) / size
     drawn = trials[1:] > 0
-    if drawn.sum() > 1 and (variance := np.var(hits[1:][drawn] / trials[1:][drawn], ddof=1)) > 0:
+    variance = np.var(hits[1:][drawn] / trials[1:][drawn], ddof=1) if drawn.sum() > 1 else 0
+    # Resamples that choose their own threshold can vary around a share of none or all.
+    if variance > 0 and 0 < share < 1:
         size = min(size, share * (1 - share) / variance)
     size /= inflation
     center = share + Z * Z / (2 * size)
