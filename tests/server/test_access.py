@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import periop
 from periop.errors import InputError
+from periop.server.network import bind
 from periop.server.service import LARGEST_BODY
 from tests.server.support import TOKEN, Server, answer, potassium
 
@@ -18,6 +19,15 @@ from tests.server.support import TOKEN, Server, answer, potassium
 def stranger(server):
     with httpx.Client(base_url=server.url, trust_env=False, timeout=120) as client:
         yield client
+
+
+def test_connections_send_without_delay():
+    with (
+        bind("127.0.0.1", 0, "--port") as door,
+        socket.create_connection(door.getsockname()),
+        door.accept()[0] as connection,
+    ):
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_only_health_answers_without_a_token(server, stranger):

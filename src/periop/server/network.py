@@ -13,11 +13,14 @@ from periop.server.feed.mllp import Network
 def bind(host: str, port: int, option: str) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
         raise InputError(
             f"Cannot listen on {host}, port {port}: {error}. Change {option}."
         ) from None
+    # Connections inherit it. Without it a body waits 40 ms for its header's acknowledgment.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def is_loopback(listener: socket.socket) -> bool:
