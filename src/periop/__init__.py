@@ -1,9 +1,18 @@
 """Validated, explained and deployable risk models for surgery."""
 
+import os
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 __version__ = "0.1.0"
+
+# Numba keeps kernels beside the source or in the home folder, and fails where it can write neither.
+_home = os.path.expanduser("~")  # noqa: PTH111 - Path.home() raises for an account without one
+if not (os.access(Path(__file__).parent, os.W_OK) or os.access(_home, os.W_OK)):
+    _kernels = TemporaryDirectory(prefix="periop-kernels-")
+    os.environ.setdefault("NUMBA_CACHE_DIR", _kernels.name)
 
 _COMMANDS = (
     "check", "demo", "fetch", "init", "monitor", "predict", "run", "serve", "simulate", "table",
