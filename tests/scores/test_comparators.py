@@ -17,7 +17,7 @@ def scored(entry, moment="end", **tables):
     )
     assert comparator.definition().endswith(".")
     [shard] = extract.shards()
-    records, _ = shard.load(comparator.tables)
+    records, _ = shard.load()
     rows = prediction_rows(records, moment)
     return comparator.score(cut(records, rows), rows).to_dict(as_series=False)
 

@@ -19,6 +19,7 @@ from periop.evaluation.intervals import (
 )
 from periop.evaluation.ranking import Ranking
 
+_CURVE_POINTS = 50
 _SCALES: dict[str, Scale] = {
     "auroc": "logit", "auprc": "logit", "brier": "log", "log_loss": "log", "oe_ratio": "log",
 }  # fmt: skip
@@ -131,13 +132,13 @@ class Performance:
         variance = error**2 * self.inflation(metric) + self.split_variance.get(metric, 0)
         return float(np.sqrt(variance))
 
-    def calibration_curve(self, points: int = 50) -> pl.DataFrame | None:
+    def calibration_curve(self) -> pl.DataFrame | None:
         """Predicted risk (x) and observed risk (y, low, high), short of the most extreme cases."""
         if self._curve is None or len(self._curve_draws) < 2 or len(self.label) < 20:
             return None
         tail = max(0.001, 5 / len(self.label))
         start, end = np.quantile(self._logit, [tail, 1 - tail]).round(1)
-        grid = np.linspace(start, end, points)
+        grid = np.linspace(start, end, _CURVE_POINTS)
         design = calibration.spline(grid, self._curve.knots)
         middle = grid + design @ self._curve.coefficients
         reach = critical_value(self.rarer_patients) * (self._curve_draws @ design.T).std(axis=0)

@@ -46,7 +46,6 @@ class Block(Options):
 
     name: ClassVar[str]
     tables: ClassVar[tuple[str, ...]]
-    optional_tables: ClassVar[tuple[str, ...]] = ()  # used where the extract has them
 
     def resolve(self, extract: "Extract", moment: Moment) -> Self:
         """Fix what was left open, so that every shard and prediction has the same columns."""
@@ -96,7 +95,6 @@ class Step(Options):
 
     name: ClassVar[str]
     tables: ClassVar[tuple[str, ...]]
-    optional_tables: ClassVar[tuple[str, ...]] = ()
 
     def resolve(self, extract: "Extract", moment: Moment) -> Self:
         """Fix what depends on the extract but on no label, such as which tables are there."""

@@ -20,7 +20,6 @@ class LabContext(Block):
 
     name: ClassVar[str] = "lab_context"
     tables: ClassVar[tuple[str, ...]] = ("labs",)
-    optional_tables: ClassVar[tuple[str, ...]] = ("events",)
 
     results: bool = True
     location: bool = True

@@ -29,7 +29,6 @@ class Phases(Block):
 
     name: ClassVar[str] = "phases"
     tables: ClassVar[tuple[str, ...]] = ("vitals",)
-    optional_tables: ClassVar[tuple[str, ...]] = ("events",)
 
     signals: tuple[str, ...] | None = None
     below: float = 35.0

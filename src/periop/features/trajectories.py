@@ -41,7 +41,6 @@ class Trajectories(Step):
 
     name: ClassVar[str] = "trajectories"
     tables: ClassVar[tuple[str, ...]] = ("vitals",)
-    optional_tables: ClassVar[tuple[str, ...]] = ("events",)
 
     signal: str = "map"
     every: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(minutes=5)

@@ -35,7 +35,6 @@ class Vitals(Block):
 
     name: ClassVar[str] = "vitals"
     tables: ClassVar[tuple[str, ...]] = ("vitals",)
-    optional_tables: ClassVar[tuple[str, ...]] = ("events",)
 
     signals: tuple[str, ...] | None = None
     statistics: Statistics | None = None

@@ -88,10 +88,6 @@ class AkiOutcome(Outcome):
         return self
 
     @property
-    def tables(self) -> set[str]:
-        return set() if self.before else {"labs", "events", "patients", "diagnoses"}
-
-    @property
     def _window(self) -> timedelta | None:
         return self.within or {"kdigo": _WEEK, "akin": _TWO_DAYS, "multitask": None}[self.rule]
 

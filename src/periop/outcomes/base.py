@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import polars as pl
 from pydantic import BeforeValidator
@@ -24,13 +24,6 @@ AS_LIST = BeforeValidator(lambda given: given if isinstance(given, list | tuple)
 
 class Outcome(Options):
     """A yes-or-no event after the moment of prediction."""
-
-    reads: ClassVar[frozenset[str]] = frozenset()
-
-    @property
-    def tables(self) -> set[str]:
-        """The tables that it reads if the extract has them; `prepare` names any it must have."""
-        return set(self.reads)
 
     def columns(self) -> set[str]:
         """The columns of cases that give the outcome away, and so are never predictors."""

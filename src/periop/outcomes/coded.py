@@ -32,8 +32,6 @@ _MOST_EXEMPT_CODES = 2
 
 
 class CodedOutcome(Outcome):
-    reads = frozenset({"diagnoses", "patients", "events"})
-
     kind: Literal["coded"] = "coded"
     codes: Annotated[tuple[str, ...], AS_LIST] = ()  # names of built-in sets
     icd10: Codes = ()

@@ -22,10 +22,6 @@ class RecordedOutcome(Outcome):
 
     within: Duration | None = None
 
-    @property
-    def tables(self) -> set[str]:
-        return {"patients"} if self.within else set()
-
     @abstractmethod
     def _happened(self, rows: pl.DataFrame) -> pl.Series: ...
 

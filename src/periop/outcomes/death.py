@@ -32,8 +32,6 @@ _EVIDENCE_IN_WORDS = {
 
 
 class DeathOutcome(Outcome):
-    reads = frozenset({"patients", "events"})
-
     kind: Literal["death"] = "death"
     within: Duration | None = None
     evidence: Annotated[tuple[Evidence, ...], AS_LIST] = ("flag", "date", "note")  # in hospital

@@ -33,8 +33,6 @@ _is_extubation = _event == "extubation"
 
 
 class ReintubationOutcome(Outcome):
-    reads = frozenset({"events", "patients"})
-
     kind: Literal["reintubation"] = "reintubation"
     within: Duration | None = None  # by default, until discharge
     counted_from: Literal["extubation", "end"] = "extubation"

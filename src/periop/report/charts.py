@@ -73,11 +73,11 @@ class Line:
     band: bool = False
 
 
-def lines(canvas: Canvas, series: Sequence[Line], x: Scale, y: Scale, height: float = 2.5) -> Axes:
+def lines(canvas: Canvas, series: Sequence[Line], x: Scale, y: Scale) -> Axes:
     """Several lines. One with no `linestyle` to draw shows its band as error bars."""
     styles = [line.style or line_style(index) for index, line in enumerate(series)]
     legend = [(line.label, style) for line, style in zip(series, styles, strict=True) if line.label]
-    axes = single_panel(canvas, x.label, y.label, height, legend=legend)
+    axes = single_panel(canvas, x.label, y.label, legend=legend)
     for index, (line, style) in enumerate(zip(series, styles, strict=True)):
         points = {column.name: column.to_numpy() for column in line.points}
         if line.band and style["linestyle"] == "none":

@@ -27,15 +27,6 @@ class Comparator(Options):
     def name(self) -> str:
         return self.label or self.kind
 
-    @property
-    def tables(self) -> set[str]:
-        """The tables that it reads if the extract has them, besides cases."""
-        return set()
-
-    def columns(self) -> set[str]:
-        """The columns of cases that it reads."""
-        return set()
-
     def prepare(self, extract: "Extract", moment: "Moment") -> Self:
         """Check that it can be had from this extract at this moment, and settle how."""
         return self
@@ -63,9 +54,6 @@ class PublishedScore(Comparator):
     lower_is_worse: ClassVar[bool] = False
 
     column: str | None = None
-
-    def columns(self) -> set[str]:
-        return {self.column} if self.column else self._input_columns()
 
     def prepare(self, extract: "Extract", moment: "Moment") -> Self:
         present = [] if extract.cases is None else extract.cases.columns
@@ -97,9 +85,6 @@ class PublishedScore(Comparator):
         if column.dtype not in (pl.Float64, pl.Boolean) and column.count():
             raise InputError(f"{self.title} needs numbers in the column '{column.name}' of cases.")
         return column.cast(pl.Float64).to_numpy()
-
-    def _input_columns(self) -> set[str]:
-        return set()
 
     def _published_risk(self, values: np.ndarray) -> np.ndarray | None:
         return None

@@ -39,9 +39,6 @@ class ColumnComparator(Comparator):
     def name(self) -> str:
         return self.label or self.column
 
-    def columns(self) -> set[str]:
-        return {self.column}
-
     def definition(self) -> str:
         direction = "lower" if self.lower_is_worse else "higher"
         levels = f" ({' < '.join(self.order)})" if self.order else ""

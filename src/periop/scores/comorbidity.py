@@ -24,10 +24,6 @@ class Charlson(PublishedScore):
     weights: Literal[1987, 2011] = 1987
     age_points: bool = False
 
-    @property
-    def tables(self) -> set[str]:
-        return set() if self.column else {"diagnoses"}
-
     def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
         require_table(extract, "diagnoses", self.title)
         require_columns(extract.cases, ["age"] * self.age_points, self.title)

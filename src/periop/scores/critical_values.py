@@ -137,10 +137,6 @@ class CriticalValues(Comparator):
     table: StudyPath | None = None
     _limits: CriticalLimits = PrivateAttr(init=False)
 
-    @property
-    def tables(self) -> set[str]:
-        return {"labs"}
-
     def prepare(self, extract: "Extract", moment: "Moment") -> Self:
         if "labs" not in extract.tables:
             raise InputError("The comparator critical_values needs a `labs` table.")

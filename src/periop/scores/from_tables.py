@@ -24,10 +24,6 @@ class TableScore(PublishedScore):
     table: StudyPath | None = None
 
     @property
-    def tables(self) -> set[str]:
-        return {"procedures"} if self.table else set()
-
-    @property
     def _path(self) -> StudyPath:
         if self.table is None:
             raise InputError(
@@ -90,7 +86,7 @@ class Rqi(ProcedureScore):
     # intercept, procedure (the table's severity score), and one for each column of cases
     coefficients: dict[str, float] = Field(default_factory=dict)
 
-    def _input_columns(self) -> set[str]:
+    def _columns(self) -> set[str]:
         return self.coefficients.keys() - {"intercept", "procedure"}
 
     def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
@@ -105,7 +101,7 @@ class Rqi(ProcedureScore):
         return self._risk(rows, super()._compute(known, rows))
 
     def _risk(self, rows: pl.DataFrame | None, severity: np.ndarray) -> np.ndarray:
-        columns = sorted(self._input_columns())
+        columns = sorted(self._columns())
         inputs = {name: self._read(column_of(rows, name, self.title)) for name in columns}
         return rqi_risk(self.coefficients, {**inputs, "procedure": severity})
 
@@ -115,10 +111,6 @@ class Rqi(ProcedureScore):
 
 class Rsi(TableScore):
     kind, title, source = "rsi", "RSI", "Sessler et al., Anesthesiology 2010"
-
-    @property
-    def tables(self) -> set[str]:
-        return {"diagnoses", "procedures"} if self.table else set()
 
     def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
         RsiTable(self._path)

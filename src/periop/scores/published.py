@@ -30,18 +30,11 @@ class FormulaScore(PublishedScore):
     formula: ClassVar[Callable[..., Values]]
     recorded: ClassVar[dict[str, tuple[str, str]]] = {}  # input: its table, and how it is found
 
-    @property
-    def tables(self) -> set[str]:
-        return {table for name, (table, _) in self.recorded.items() if name in self._unmapped()}
-
     def _inputs(self) -> dict[str, Input | None]:
         return self.model_dump(exclude={"label", "column"})
 
     def _unmapped(self) -> list[str]:
         return [name for name, given in self._inputs().items() if given is None and not self.column]
-
-    def _input_columns(self) -> set[str]:
-        return {given for given in self._inputs().values() if isinstance(given, str)}
 
     def _inputs_in_words(self) -> str:
         words = [
@@ -105,9 +98,6 @@ class Asa(Comparator):
 
     column: str = "asa"
 
-    def columns(self) -> set[str]:
-        return {self.column}
-
     def definition(self) -> str:
         return f"ASA physical status, from the column '{self.column}'; higher is worse."
 
@@ -139,11 +129,6 @@ class SurgicalApgar(FormulaScore):
     blood_loss: str | None = None
     lowest_map: str | None = None
     lowest_heart_rate: str | None = None
-
-    @property
-    def tables(self) -> set[str]:
-        """Events tell when bypass ran, which changes what is an artifact."""
-        return super().tables | ({"events"} if "vitals" in super().tables else set())
 
     def prepare(self, extract: "Extract", moment: "Moment") -> Self:
         if _is_before_the_end(moment):
