@@ -26,9 +26,8 @@ def _code_state() -> str:
 
 def stash_key(*inputs: Any) -> str:
     """Changes with the inputs and with periop itself."""
-    return hashlib.sha256(json.dumps([_code_state(), inputs], default=str).encode()).hexdigest()[
-        :24
-    ]
+    text = json.dumps([_code_state(), inputs], default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from periop.errors import InputError
 
 MOST_VALUES = 200_000
 DEEPEST = 30
+_BASE_8_OR_60 = re.compile(r"0\d|.*:")
 
 
 def parse_yaml(text: str | bytes) -> Any:
@@ -37,9 +38,7 @@ def _check(root: yaml.Node) -> None:
         seen += 1
         if depth > DEEPEST or seen > MOST_VALUES:
             raise InputError(f"nested more than {DEEPEST} deep, or over {MOST_VALUES:,} values.")
-        if node.tag.endswith(":int") and re.match(
-            r"0\d|.*:", str(node.value)
-        ):  # base 8, or base 60
+        if node.tag.endswith(":int") and _BASE_8_OR_60.match(str(node.value)):
             line = node.start_mark.line + 1
             raise InputError(f"line {line}: put {node.value} in quotes, or it is another number.")
         if isinstance(node, yaml.SequenceNode):

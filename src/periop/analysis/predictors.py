@@ -9,11 +9,8 @@ from periop.extract.columns import find_column, resolve_column
 from periop.extract.sql import columns_in
 from periop.study.schema import Study
 
-_LANDMARKS = {
-    "start",
-    "end",
-    "admitted",
-}  # an outcome may be timed from these without using them up
+# An outcome may be timed from these without using them up.
+_LANDMARKS = {"start", "end", "admitted"}
 
 
 def column_named(name: str, study: Study, columns: list[str]) -> str:

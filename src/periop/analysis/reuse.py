@@ -6,6 +6,8 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from periop.analysis.building import analyze
 from periop.analysis.result import Analysis
 from periop.cohort.eligibility import FlowStep
@@ -82,7 +84,7 @@ def _read(folder: Path) -> Analysis:
         by_name[field][name] = frame
     return Analysis(
         rows=rows,
-        inputs=inputs if inputs.width else type(inputs)(height=rows.height),
+        inputs=inputs if inputs.width else pl.DataFrame(height=rows.height),
         features=plan.features(),
         plan=plan,
         flow=[FlowStep(*step) for step in notes["flow"]],

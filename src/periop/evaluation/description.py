@@ -48,10 +48,6 @@ class Variable:
         return cls(label, named.to_physical().fill_null(len(levels)).to_numpy(), levels)
 
 
-def labeled_with_unit(label: str, unit: str | None) -> str:
-    return f"{label} ({unit})" if unit and unit != YES_NO else label
-
-
 def as_described(feature: Feature, values: pl.Series) -> pl.Series:
     return values.cast(pl.Boolean) if feature.unit == YES_NO else values
 
@@ -67,7 +63,7 @@ def variables(analysis: Analysis) -> list[Variable]:
     columns += [(feature, inputs) for feature in predictors + derived]
     patients = rows["patient_id"].rank("dense")
     return [
-        Variable.of(labeled_with_unit(f.label, f.unit), values, patients, measured=bool(f.unit))
+        Variable.of(f.label_with_unit, values, patients, measured=bool(f.unit))
         for f, frame in columns
         if (values := as_described(f, frame[f.name])).count() and not values.dtype.is_temporal()
     ]

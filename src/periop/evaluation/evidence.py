@@ -29,6 +29,11 @@ class Explanation:
     def importance(self) -> np.ndarray:
         return np.abs(self.contributions).sum(axis=0) / max(len(self.base), 1)
 
+    @property
+    def ranking(self) -> np.ndarray:
+        """The features' positions, the most important first."""
+        return np.argsort(-self.importance, kind="stable")
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -107,10 +107,8 @@ class Performance:
         if metric == "calibration_slope":
             design = calibration.line(centers)
             return calibration.fit_logistic(design, 0.0, rows, events, self._line)[:, 1]
-        start = np.array([self.value(metric)])
-        return calibration.fit_logistic(np.ones((len(centers), 1)), centers, rows, events, start)[
-            :, 0
-        ]
+        constant, start = np.ones((len(centers), 1)), np.array([self.value(metric)])
+        return calibration.fit_logistic(constant, centers, rows, events, start)[:, 0]
 
     def estimate(self, metric: str) -> Estimate:
         value = self.value(metric)

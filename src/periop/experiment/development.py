@@ -166,9 +166,7 @@ def _refits(
     explain, entry = runner.study.explain, runner.study.models[0]
     metric = "auroc" if explain.permutation in (None, "f1") else str(explain.permutation)
     top = {
-        outcome: [each.features[i].name for i in np.argsort(-each.importance, kind="stable")][
-            : explain.refit_without_top
-        ]
+        outcome: [each.features[i].name for i in each.ranking[: explain.refit_without_top]]
         for outcome, each in explanations.items()
     }
     pairs = [

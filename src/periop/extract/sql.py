@@ -216,9 +216,8 @@ def _bind(sql: str, schema: Mapping[str, pl.DataType]) -> tuple[str, set[str]]:
             if counts and schema.get(name) == pl.String:
                 # Identifiers are text, yet `patient_id % 10 < 3` is how people split them.
                 number = "HUGEINT" if name.endswith("_id") else "DOUBLE"
-                cast = _expression(f"CAST(x AS {number})")["statements"][0]["node"]["select_list"][
-                    0
-                ]
+                query = _expression(f"CAST(x AS {number})")["statements"][0]["node"]
+                [cast] = query["select_list"]
                 cast["child"] = dict(operand)
                 operand.clear()
                 operand.update(cast)

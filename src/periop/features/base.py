@@ -29,6 +29,10 @@ class Feature:
     source: str = "cases"
     follows_value: bool = False  # the label completes a sentence: "23 minutes with ..."
 
+    @property
+    def label_with_unit(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit and self.unit != YES_NO else self.label
+
     def phrase(self, value: Any) -> str:
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return f"{self.label}: not recorded"

@@ -18,7 +18,7 @@ from periop.extract.columns import find_column
 from periop.features.base import Block, Feature
 from periop.features.dose_units import conversion, inconvertible, parse_concentration, parse_unit
 from periop.features.doses import Doses
-from periop.features.statistics import listed, most_common
+from periop.features.statistics import checked_names, most_common
 from periop.features.wording import plain
 from periop.options import Options
 
@@ -106,7 +106,7 @@ class Drugs(Block):
             always = present.keys() & {*_VASOACTIVE, *_FLUIDS, *_LOSSES}
             drugs = tuple(sorted(always.union(most_common(present, self.most_drugs))))
         else:
-            drugs = listed(self.drugs, present, "drugs", self.skip_absent)
+            drugs = checked_names(self.drugs, present, "drugs", self.skip_absent)
         columns = [] if extract.cases is None else extract.cases.columns
         weight = find_column(self.weight, columns) if self.weight else None
         if self.weight not in (None, "weight") and weight is None:

@@ -15,8 +15,8 @@ from periop.features.kidney import egfr
 from periop.features.statistics import (
     Statistics,
     Summaries,
+    checked_names,
     has_column,
-    listed,
     most_common,
     without_windows,
 )
@@ -65,7 +65,7 @@ class Labs(Block):
                 statistics = without_windows(statistics, "preop", "intraop")
             elif moment.anchor == "start" and moment.offset.total_seconds() <= 0:
                 statistics = without_windows(statistics, "intraop")
-        other_tests = listed(self.other_tests, present, "labs", self.skip_absent)
+        other_tests = checked_names(self.other_tests, present, "labs", self.skip_absent)
         if self.tests is None:
             most, most_other = (20, 60) if days else (30, 100)
             most = most if self.most_tests is None else self.most_tests
@@ -74,7 +74,7 @@ class Labs(Block):
             rest = {test: n for test, n in present.items() if test not in tests}
             other_tests = other_tests or most_common(rest, most_other)
         else:
-            tests = listed(self.tests, present, "labs", self.skip_absent)
+            tests = checked_names(self.tests, present, "labs", self.skip_absent)
         estimate = self.egfr
         if estimate is None:
             estimate = not days and "creatinine" in tests and has_column(extract, "age", "sex")

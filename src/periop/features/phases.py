@@ -14,7 +14,7 @@ from periop.cohort.cut import Known
 from periop.cohort.moments import Moment
 from periop.features.artifacts import PRESSURES, ArtifactRules, Traces, clean_traces
 from periop.features.base import Block, Feature
-from periop.features.statistics import Summaries, listed
+from periop.features.statistics import Summaries, checked_names
 from periop.features.vitals import HOLD_MINUTES, has_bypass_events, signals_present, summarize
 from periop.features.wording import plain, signal_words
 
@@ -37,7 +37,7 @@ class Phases(Block):
 
     def resolve(self, extract: "Extract", moment: Moment) -> Self:
         present = signals_present(extract)
-        signals = listed(self.signals or PRESSURES, present, "vitals", self.signals is None)
+        signals = checked_names(self.signals or PRESSURES, present, "vitals", self.signals is None)
         bypass = has_bypass_events(extract) if self.bypass is None else self.bypass
         return self.changed(signals=signals if "temperature" in present else (), bypass=bypass)
 

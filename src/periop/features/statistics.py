@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 
 from periop.errors import InputError, suggestion
 from periop.features.base import Feature
-from periop.features.wording import sentence
+from periop.features.wording import sentence_case
 from periop.options import parse_duration
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class Summaries:
         for column, (name, spelling) in self._columns.items():
             window, statistic = self._parts[spelling]
             (label, unit), (subject, own_unit) = STATISTICS[statistic], words(name)
-            label = sentence(label.format(subject) + window_words(window))
+            label = sentence_case(label.format(subject) + window_words(window))
             features.append(Feature(column, label, unit.format(own_unit).strip(), source))
         return features
 
@@ -142,7 +142,7 @@ def most_common(counts: Mapping[str, int], most: int, share: float = 0.0) -> tup
     return tuple(sorted(ranked[:most]))
 
 
-def listed(
+def checked_names(
     names: Sequence[str], present: Mapping[str, int], table: str, skip_absent: bool
 ) -> tuple[str, ...]:
     """The names that a study lists, checked against those that the extract has."""

@@ -25,7 +25,7 @@ from periop.features.bypass import BYPASS, CLAMP, periods
 from periop.features.soft_dtw import barycenter
 from periop.features.trajectories_clusters import distances, partitions
 from periop.features.vitals import has_bypass_events, signals_present
-from periop.features.wording import sentence, signal_words
+from periop.features.wording import sentence_case, signal_words
 from periop.options import Duration
 
 if TYPE_CHECKING:
@@ -47,9 +47,8 @@ class Trajectories(Step):
     fewest_points: Annotated[int, Field(ge=2)] = 5
     most_points: Annotated[int, Field(ge=10, le=1000)] = 120  # a longer case gets longer steps
     relative: bool = False  # take each trace's own mean off it, so that only its shape counts
-    gamma: PositiveFloat = (
-        100.0  # in the signal's unit squared; at 10, barycenters of MAP grow spikes
-    )
+    # In the signal's unit squared. At 10, barycenters of MAP grow spikes.
+    gamma: PositiveFloat = 100.0
     clusters: ClusterCount | None = None
     most_clusters: ClusterCount = 8
     smallest_cluster: Annotated[int, Field(ge=SMALLEST_SHOWN_COUNT)] = 10
@@ -165,7 +164,7 @@ class Trajectories(Step):
             for name in _cluster_names(state)
         ]
         return [
-            Feature("trajectory", sentence(f"{words} trajectory"), "", self.name),
+            Feature("trajectory", sentence_case(f"{words} trajectory"), "", self.name),
             # Warping hides how long a case took.
             Feature("trajectory_minutes", "Length of the case", "min", self.name),
             *(distant if self.distances else []),
@@ -183,7 +182,7 @@ class Trajectories(Step):
         traced = cluster.is_not_null()
         own, rows, labels = (frame.filter(traced) for frame in (own, rows, labels))
         words, unit = signal_words(self.signal)
-        measure = sentence(words) + ", less the case's mean" * self.relative
+        measure = sentence_case(words) + ", less the case's mean" * self.relative
         placed = trajectories_exhibits.Placed(
             self._traces(own),
             cluster.drop_nulls(),

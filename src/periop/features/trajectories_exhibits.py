@@ -142,10 +142,7 @@ def _curve(name: str, values: np.ndarray, measure: str) -> pl.DataFrame:
 
 def labeled_columns(collected: pl.DataFrame, rows: pl.DataFrame, names: Sequence[str]) -> Described:
     described = [(label, collected[name]) for name, label in _TIMES.items() if name in collected]
-    for feature in map(predictor_feature, names):
-        label = f"{feature.label} ({feature.unit})" if feature.unit else feature.label
-        described.append((label, rows[feature.name]))
-    return described
+    return described + [(predictor_feature(name).label_with_unit, rows[name]) for name in names]
 
 
 def make_up(placed: Placed, labels: pl.DataFrame, columns: Described) -> list[Exhibit]:

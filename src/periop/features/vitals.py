@@ -13,7 +13,7 @@ from periop.cohort.moments import Moment
 from periop.features.artifacts import CUFFS, PRESSURES, ArtifactRules, Traces, clean_traces
 from periop.features.base import YES_NO, Block, Feature
 from periop.features.bypass import BYPASS, CLAMP, periods
-from periop.features.statistics import Statistics, Summaries, listed, most_common
+from periop.features.statistics import Statistics, Summaries, checked_names, most_common
 from periop.features.wording import signal_words
 from periop.options import Duration
 
@@ -51,7 +51,7 @@ class Vitals(Block):
         if self.signals is None:
             signals = most_common(present, self.most_signals)
         else:
-            signals = listed(self.signals, present, "vitals", self.skip_absent)
+            signals = checked_names(self.signals, present, "vitals", self.skip_absent)
         bypass = has_bypass_events(extract) if self.bypass is None else self.bypass
         return self.changed(signals=signals, bypass=bypass)
 

@@ -12,7 +12,7 @@ def plain(name: str) -> str:
     return name.replace("_", " ")
 
 
-def sentence(words: str) -> str:
+def sentence_case(words: str) -> str:
     """Capitalize an ordinary first word; pH and eGFR stay as they are."""
     return words[:1].upper() + words[1:] if words.split(" ")[0].islower() else words
 
@@ -28,4 +28,4 @@ def analyte_words(name: str) -> tuple[str, str]:
 
 
 def predictor_feature(name: str) -> Feature:
-    return Feature(name, *_PREDICTORS.get(name, (sentence(plain(name)), "")))
+    return Feature(name, *_PREDICTORS.get(name, (sentence_case(plain(name)), "")))

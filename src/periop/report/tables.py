@@ -7,8 +7,10 @@ import polars as pl
 
 from periop.report import wording
 from periop.report.blocks import Table
+from periop.study.validation import rule_name
 
 Column = tuple[str, Callable[[dict[str, Any]], str]]  # a header, and the cell for a record
+RULE: Column = ("Threshold rule", lambda record: rule_name(record["rule"]))
 _MOST_ROWS, _FOLDED_ROWS = 300, 15
 TOP_ROWS = 25  # of a ranked list, whose tail would fill pages in print
 

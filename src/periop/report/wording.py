@@ -7,7 +7,6 @@ from typing import Any
 
 from periop.disclosure import is_small
 from periop.exhibits import SMALLEST_SHOWN_COUNT
-from periop.study.validation import rule_name as rule_name
 
 DASH = "–"
 HIDDEN = "hidden"
@@ -118,5 +117,5 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def sentence(text: str) -> str:
+def with_full_stop(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."

@@ -125,9 +125,8 @@ def rcri(
 
 def rcri_risk(points: Values) -> Values:
     """The published rate of major cardiac complications."""
-    return band(number("points", points, 0, 6, "points"), (0, 1, 2), (0.004, 0.009, 0.066, 0.11))[
-        ()
-    ]
+    total = number("points", points, 0, 6, "points")
+    return band(total, (0, 1, 2), (0.004, 0.009, 0.066, 0.11))[()]
 
 
 def ariscat(

@@ -8,7 +8,7 @@ from periop.evaluation.comparisons import COMPARED
 from periop.evaluation.findings import OutcomeFindings
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Table
-from periop.report.tables import Column, counts, estimates_table, records_table, text
+from periop.report.tables import RULE, Column, counts, estimates_table, records_table, text
 from periop.report.wording import fixed, p_value
 
 _PAIR = [text("Model", "model"), text("Against", "other")]
@@ -22,7 +22,7 @@ def blocks(found: OutcomeFindings) -> list[Block]:
     name = found.name
     tests: list[Column] = [
         *_PAIR,
-        ("Threshold rule", lambda row: wording.rule_name(row["rule"])),
+        RULE,
         ("Its accuracy", lambda row: fixed(row["model_accuracy"], "accuracy")),
         ("The other's", lambda row: fixed(row["other_accuracy"], "accuracy")),
         ("McNemar p", lambda row: p_value(row["p_mcnemar"])),

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from periop.disclosure import POOLED, is_measurement, pooled
-from periop.evaluation.description import as_described, labeled_with_unit
+from periop.evaluation.description import as_described
 from periop.evaluation.evidence import Evidence, Explanation
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Heading, Paragraph
@@ -71,7 +71,7 @@ def blocks(evidence: Evidence) -> list[Block]:
 
 
 def _shap(evidence: Evidence, outcome: str, explanation: Explanation) -> list[Block]:
-    order = np.argsort(-explanation.importance, kind="stable")
+    order = explanation.ranking
     top = [index for index in order[:_TOP_FEATURES] if explanation.importance[index] > 0]
     if not top or len(explanation.case_ids) < 20:
         return []
@@ -208,9 +208,7 @@ def _draw_dependence(
     for place, index in enumerate(top):
         feature, (row, column) = explanation.features[index], divmod(place, 2)
         box = (0.56 + 1.66 * column, 0.46 + step * (rows - 1 - row), 1.3, 1.18)
-        axes = panel(
-            canvas, box, labeled_with_unit(feature.label, feature.unit), "" if column else _EFFECT
-        )
+        axes = panel(canvas, box, feature.label_with_unit, "" if column else _EFFECT)
         axes.locator_params(nbins=3)
         values = as_described(feature, explanation.inputs[feature.name])
         effects = explanation.contributions[:, index]

@@ -13,7 +13,8 @@ from periop.report import wording
 from periop.report.blocks import Block, Paragraph
 from periop.report.sections.cohort import cohort_size, has_patients
 from periop.report.tables import frame_table
-from periop.report.wording import listed, sentence
+from periop.report.wording import listed, with_full_stop
+from periop.study.validation import rule_name
 
 _MOST_NAMED, _MOST_LISTED = 30, 80
 
@@ -47,7 +48,7 @@ def blocks(evidence: Evidence, findings: Findings) -> list[Block]:
     )
     return [
         *(
-            Paragraph(" ".join(map(sentence, texts)), f"{lead}.")
+            Paragraph(" ".join(map(with_full_stop, texts)), f"{lead}.")
             for lead, texts in parts.items()
             if texts
         ),
@@ -154,9 +155,7 @@ def _comparators(evidence: Evidence, defined: dict[str, str]) -> list[str]:
 
 
 def _thresholds(evidence: Evidence) -> list[str]:
-    rules = [
-        wording.rule_name(rule) for rule in evidence.thresholds["rule"].unique(maintain_order=True)
-    ]
+    rules = [rule_name(rule) for rule in evidence.thresholds["rule"].unique(maintain_order=True)]
     sentences = ["The models give a probability"]
     if rules:
         sentences.append(f"Alert thresholds were chosen on training rows, by {listed(rules)}")

@@ -7,7 +7,7 @@ import polars as pl
 from periop.evaluation.findings import ALL_OUTCOMES, Findings
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Paragraph
-from periop.report.tables import estimates_table, frame_table, text
+from periop.report.tables import RULE, estimates_table, frame_table, text
 
 _MOST_DRAWN = 6
 
@@ -53,10 +53,7 @@ def blocks(findings: Findings) -> list[Block]:
             "every outcome known and called right.",
             data,
             ["rule", "model"],
-            [
-                text("Model", "model"),
-                ("Threshold rule", lambda row: wording.rule_name(row["rule"])),
-            ],
+            [text("Model", "model"), RULE],
             [
                 "accuracy",
                 "exact_match",

@@ -55,7 +55,6 @@ def curves(evidence: Evidence, found: OutcomeFindings) -> list[Figure]:
             f"{name}_roc",
             f"ROC curves: {name}",
             "Events caught against false alarms, at every threshold; toward the top left is "
-            ""
             "better. The legend gives the AUROC.",
             partial(
                 charts.lines,

@@ -8,11 +8,10 @@ from periop.evaluation.subgroups import REPORTED
 from periop.report import wording
 from periop.report.blocks import Block, Heading, Paragraph, Table
 from periop.report.sections import comparisons, result_figures
-from periop.report.tables import Column, counts, estimates_table, records_table, text
+from periop.report.tables import RULE, Column, counts, estimates_table, records_table, text
 from periop.report.wording import count, fixed
 
 _MODEL = text("Model", "model")
-_RULE: Column = ("Threshold rule", lambda record: wording.rule_name(record["rule"]))
 _SIZES = [counts("Cases", "cases"), counts("Events", "events")]
 _INTERVALS = "In brackets: 95% intervals from 1,000 resamples of patients."
 
@@ -31,7 +30,7 @@ def blocks(evidence: Evidence, found: OutcomeFindings) -> list[Block]:
     }
     definition = evidence.study.outcomes[found.name].definition()
     return [
-        Paragraph(wording.sentence(definition), "Outcome."),
+        Paragraph(wording.with_full_stop(definition), "Outcome."),
         *(block for title, part in parts.items() if part for block in (Heading(title), *part)),
     ]
 
@@ -88,7 +87,7 @@ def _alerts(evidence: Evidence, found: OutcomeFindings) -> list[Table]:
             "had the outcome, and NPV the share of unflagged ones that did not.",
             found.classification,
             keys,
-            [_MODEL, _RULE],
+            [_MODEL, RULE],
             ["sensitivity", "specificity", "ppv", "npv", "f1", "accuracy"],
             text_columns=2,
             folded=len(found.confusion) > 12,
@@ -100,7 +99,7 @@ def _alerts(evidence: Evidence, found: OutcomeFindings) -> list[Table]:
             "fit on all cases, where there was one. A comparator's threshold is in its own units, "
             "negated if a lower score is worse.",
             found.confusion,
-            [_MODEL, _RULE, ("Threshold", threshold), *confusion],
+            [_MODEL, RULE, ("Threshold", threshold), *confusion],
             text_columns=2,
             folded=True,
         ),
@@ -111,7 +110,7 @@ def _alerts(evidence: Evidence, found: OutcomeFindings) -> list[Table]:
             "equal accuracy.",
             found.classification,
             keys,
-            [_MODEL, _RULE],
+            [_MODEL, RULE],
             ["alert_rate", "macro_precision", "macro_recall", "macro_f1", "micro_f1"],
             text_columns=2,
             folded=True,

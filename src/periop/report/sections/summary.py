@@ -12,6 +12,7 @@ from periop.report.blocks import Bar, Block, Card, Concerns, Heading, Paragraph
 from periop.report.sections.cohort import cohort_size, has_patients
 from periop.report.sections.concerns import concerns, is_updated
 from periop.report.wording import counted, fixed, listed, percent
+from periop.study.validation import rule_name
 
 _MOST_BARS = 6
 
@@ -173,7 +174,7 @@ def _in_practice(found: OutcomeFindings, alerts: dict[str, Any]) -> str:
     rate = dict(rows.select("metric", "value").rows())
     where = f" at a risk of about {percent(alerts['threshold'])}" if alerts["threshold"] else ""
     text = (
-        f"An alert{where} (chosen by {wording.rule_name(alerts['rule'])}) would flag "
+        f"An alert{where} (chosen by {rule_name(alerts['rule'])}) would flag "
         f"{percent(rate['alert_rate'])} of cases and catch {percent(rate['sensitivity'])} of "
         "events."
     )

@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from periop.errors import InputError
 from periop.extract.terminology import terminology
 from periop.features.artifacts import ADULT_AGE
-from periop.features.wording import sentence
+from periop.features.wording import sentence_case
 from periop.server.feed.assessor import Assessor, latest_result
 from periop.server.feed.findings import OPEN, raise_correction, shown_result
 from periop.server.feed.intake import insert
@@ -112,7 +112,7 @@ class Worklist:
     def _labeled(self, result: dict[str, Any]) -> dict[str, Any]:
         terms, name = terminology("labs", self.assessor.options), result["name"]
         low, high = self.assessor.limits.limits.get(name, (None, None))
-        label = sentence(terms.label(name)) if name in terms.terms else result["test"]
+        label = sentence_case(terms.label(name)) if name in terms.terms else result["test"]
         return result | {"label": label, "low": low, "high": high, "limit_unit": terms.unit(name)}
 
     def _finding(self, row: Any) -> dict[str, Any]:
