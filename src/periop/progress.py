@@ -1,4 +1,4 @@
-"""Progress bars and notes on standard error; bars show on a terminal only."""
+"""The terminal: tables as text, and on standard error notes and, for a person, progress bars."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
+from rich.table import Table
 
 Item = TypeVar("Item")
 
@@ -16,6 +17,13 @@ def tracked(items: Iterable[Item], description: str, total: int | None = None) -
     yield from track(
         items, description, total, console=console, transient=True, disable=not console.is_terminal
     )
+
+
+def as_plain_text(table: Table, width: int) -> str:
+    plain = Console(markup=False, emoji=False, highlight=False, color_system=None, width=width)
+    with plain.capture() as captured:
+        plain.print(table)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 def note(message: str) -> None:

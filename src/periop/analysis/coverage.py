@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from periop.extract.records import TABLES, TIME, Records
-from periop.outcomes.timeline import local_date, with_schema
+from periop.outcomes.timeline import local_month, with_schema
 
 NEARBY = timedelta(days=30)
 _FEWEST_FOR_A_GAP = 10
@@ -32,14 +32,14 @@ _SCHEMA = pl.Schema(
 
 def coverage(records: Records) -> pl.DataFrame:
     """table, month, site, cases, covered. Without cases, it counts patients with labs by month."""
-    zone = records.timezone
+    month = local_month("time", records.timezone)
     if records.cases is not None:
         cases = with_schema(records.cases, _CASE_COLUMNS)
         cases = cases.with_columns(time=pl.coalesce("start", "end", "admitted"))
     else:
         results = with_schema(records.labs, {**_CASE_COLUMNS, "time": TIME})
-        cases = results.filter(pl.struct("patient_id", _month(zone)).is_first_distinct())
-    cases = cases.with_columns(month=_month(zone)).sort("time")
+        cases = results.filter(pl.struct("patient_id", month).is_first_distinct())
+    cases = cases.with_columns(month=month).sort("time")
     counts = [
         cases.with_columns(table=pl.lit(name), covered=_covered(cases, name, table))
         .group_by(_KEYS)
@@ -60,10 +60,6 @@ def gaps(counts: pl.DataFrame) -> pl.DataFrame:
     share = pl.col("covered") / pl.col("cases")
     usual = (pl.col("covered").sum() / pl.col("cases").sum()).over("table")
     return counts.filter(share < usual / 2, pl.col("cases") * usual >= _FEWEST_FOR_A_GAP)
-
-
-def _month(zone: str | None) -> pl.Expr:
-    return local_date(pl.col("time"), zone).dt.month_start()
 
 
 def _covered(cases: pl.DataFrame, name: str, table: pl.DataFrame) -> pl.Series:

@@ -9,6 +9,7 @@ import polars as pl
 from periop.cohort.lab_days import LabDays, are_lab_days
 from periop.errors import InputError
 from periop.extract.columns import find_column
+from periop.extract.sql import columns_in, meets
 from periop.options import Options
 
 
@@ -53,7 +54,7 @@ def select(
         keep("No time to predict at", pl.col("predicted_at").is_not_null())
     for label, condition in options.conditions().items():
         if not options.skip_absent or _has_columns(rows, condition):
-            keep(label, _meets(rows, condition))
+            keep(label, meets(rows, condition, "cohort.where").fill_null(False))
     if options.first_case:
         keep(f"Not the {options.first_case}'s first case", _is_first(rows, options.first_case))
     return rows, flow
@@ -67,21 +68,7 @@ def merge_flows(flows: Iterable[list[FlowStep]]) -> list[FlowStep]:
 
 
 def _has_columns(rows: pl.DataFrame, condition: str) -> bool:
-    from periop.extract.sql import columns_in
-
     return all(find_column(name, rows.columns) for name in columns_in(condition))
-
-
-def _meets(rows: pl.DataFrame, condition: str) -> pl.Series:
-    from periop.extract.sql import evaluate
-
-    met = evaluate(rows, {"cohort": condition})["cohort"]
-    if met.dtype != pl.Boolean:
-        raise InputError(
-            f"cohort.where: '{condition}' is not true or false. Write a comparison, such as "
-            "'age >= 18'."
-        )
-    return met.fill_null(False)
 
 
 def _is_first(rows: pl.DataFrame, within: str) -> pl.Expr:

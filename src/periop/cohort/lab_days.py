@@ -10,6 +10,7 @@ from pydantic import PositiveInt
 from periop.cohort.arrays import microseconds, positions
 from periop.errors import InputError
 from periop.extract.records import TIME, Records
+from periop.extract.times import to_local
 from periop.options import Duration, Options
 
 if TYPE_CHECKING:
@@ -57,12 +58,6 @@ class LabDays(Options):
         )
 
 
-def local_day(times: pl.Series, timezone: str | None) -> pl.Series:
-    if timezone:
-        times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(timezone)
-    return times.dt.date()
-
-
 def are_lab_days(rows: pl.DataFrame) -> bool:
     return rows.columns[3:7] == ["day", "results", "location", "department"]
 
@@ -95,7 +90,7 @@ def _moments(
     closes[patient_stops - 1] = True
     last = np.flatnonzero(closes)
     patient = np.searchsorted(patient_stops, last, "right")
-    days = local_day(labs["known_at"].gather(last), timezone)
+    days = to_local(labs["known_at"].gather(last), timezone).dt.date()
     day = days.to_physical().to_numpy()
     opens_day = np.ones(len(last), bool)
     opens_day[1:] = (patient[1:] != patient[:-1]) | (day[1:] != day[:-1])

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
-from rich.console import Console
 from rich.table import Column, Table
 
 from periop.analysis.coverage import NEARBY, gaps
@@ -13,6 +12,7 @@ from periop.cohort.eligibility import FlowStep
 from periop.errors import InputError
 from periop.extract.quality import Quality
 from periop.extract.records import TABLES
+from periop.progress import as_plain_text
 from periop.report.wording import printable
 
 ASSUMED_AUROC = 0.8
@@ -181,12 +181,7 @@ def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*_cells(row))
-    console = Console(
-        markup=False, emoji=False, highlight=False, color_system=None, width=_WIDTH - 2
-    )
-    with console.capture() as captured:
-        console.print(table)
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+    return as_plain_text(table, _WIDTH - 2)
 
 
 def _cells(row: Iterable[object]) -> Iterator[str]:

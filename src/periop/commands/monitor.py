@@ -22,7 +22,7 @@ from periop.progress import working
 from periop.report.page import write_csv
 from periop.report.wording import printable
 from periop.server.store import feed_began, is_store, read_store
-from periop.study.loading import is_study, load_study
+from periop.study.loading import load_study, study_for_data
 from periop.study.schema import Study
 
 _FINDINGS = pl.Schema(dict.fromkeys(("check", "subject", "text", "action"), pl.String))
@@ -54,7 +54,7 @@ def monitor(
 ) -> Monitoring:
     """`study` may also be the data itself, or a server's store. Outcomes are optional."""
     frozen = load_model(model)
-    loaded = load_study(study if is_study(study) else {"data": study}, needs_outcomes=False)
+    loaded = study_for_data(study)
     spare_inputs(output, loaded, model)
     with whole_folder(output, overwrite) as folder:
         if from_feed := is_store(loaded.data):

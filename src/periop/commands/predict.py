@@ -11,6 +11,7 @@ import polars as pl
 from periop.analysis.building import in_file_order
 from periop.cohort.eligibility import CohortOptions, FlowStep, merge_flows, select
 from periop.commands.outputs import spare_inputs
+from periop.deployment.manifest import SYNTHETIC_WARNING
 from periop.deployment.mismatch import FEWEST_TO_STOP, Tally, mismatches, tally
 from periop.deployment.model import Model
 from periop.deployment.new_data import open_for_model
@@ -21,7 +22,7 @@ from periop.extract.shards import Shard
 from periop.files import table_output
 from periop.parallel import run_jobs
 from periop.progress import note
-from periop.study.loading import is_study, load_study
+from periop.study.loading import study_for_data
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def predict(
     in which a whole column is unlike that of training.
     """
     loaded = load_model(model)
-    study = load_study(data if is_study(data) else {"data": data}, needs_outcomes=False)
+    study = study_for_data(data)
     spare_inputs(output, study, model)
     with table_output(output, overwrite) as write:
         extract = open_for_model(loaded, study)
@@ -98,7 +99,7 @@ def _say_what_to_know(
     model: Model, risks: pl.DataFrame, flow: list[FlowStep], quality: Quality
 ) -> None:
     if model.manifest.synthetic:
-        note("This model learned from SYNTHETIC data: its risks say nothing about patients.")
+        note(SYNTHETIC_WARNING)
     for step in flow:
         if step.excluded:
             note(f"Not scored: {step.excluded:,} ({step.label}).")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
-from rich.console import Console
 from rich.table import Table
 
 import periop
@@ -16,7 +15,7 @@ from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import assess
 from periop.extract.reading import Extract
 from periop.extract.records import TABLES
-from periop.progress import working
+from periop.progress import as_plain_text, working
 from periop.report.wording import estimate, metric_name, printable
 from periop.report.writing import write_report
 from periop.study.schema import Study
@@ -57,10 +56,7 @@ class Run:
             found = {row["metric"]: row for row in rows.iter_rows(named=True)}
             figures = (estimate(found.get(metric), gap=" ") for metric in _SHOWN)
             table.add_row(*(printable(str(name)) for name in names), *figures)
-        console = Console(markup=False, emoji=False, highlight=False, color_system=None, width=170)
-        with console.capture() as captured:
-            console.print(table)
-        lines = [line.rstrip() for line in captured.get().splitlines()]
+        lines = as_plain_text(table, 170).splitlines()
         notes = [f"Note: {printable(warning)}" for warning in self.warnings]
         saved = [f"Model: {self.model}"] if self.model.exists() else []
         return "\n".join(

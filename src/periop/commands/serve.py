@@ -16,6 +16,7 @@ from typing import Any
 import uvicorn
 from filelock import FileLock, Timeout
 
+from periop.deployment.manifest import SYNTHETIC_WARNING
 from periop.deployment.model import Model
 from periop.deployment.storage import load_model
 from periop.errors import InputError
@@ -33,7 +34,7 @@ from periop.server.feed.intake import Intake
 from periop.server.feed.receiver import Receiver
 from periop.server.feed.worklist import Worklist
 from periop.server.form import typical_case
-from periop.server.scoring import SYNTHETIC, Scorer
+from periop.server.scoring import Scorer
 from periop.server.service import Service
 from periop.server.store import STORE_FILE, Store
 from periop.server.tables import json_frames
@@ -202,7 +203,7 @@ def _add_history(assessor: Assessor, history: Any) -> None:
 
 def _announce(service: Service, url: str, exposed: bool) -> None:
     if service.synthetic:
-        note(SYNTHETIC)
+        note(SYNTHETIC_WARNING)
     if service.worklist and not (scorer := service.worklist.assessor.scorer):
         note("No model predicts at lab_day, so the worklist holds critical values alone.")
     elif service.worklist and scorer and not scorer.model.manifest.plan.lab_days.part_days:

@@ -8,6 +8,8 @@ from periop.deployment.profile import Summary
 from periop.features.plan import FeaturePlan
 from periop.options import Duration, Options
 
+SYNTHETIC_WARNING = "This model learned from SYNTHETIC data: its risks say nothing about patients."
+
 
 class OutcomeCard(Options):
     """`thresholds` are risks by rule; the first one that was met flags a prediction."""

@@ -9,13 +9,10 @@ import polars as pl
 
 from periop.disclosure import is_small
 from periop.exhibits import SMALLEST_SHOWN_COUNT
+from periop.extract.values import is_textual
 
 MOST_LEVELS = 200
 _DECILES = np.linspace(0.1, 0.9, 9)
-
-
-def is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def as_numbers(column: pl.Series) -> np.ndarray:
@@ -41,7 +38,7 @@ class Summary:
     @classmethod
     def of(cls, column: pl.Series, patients: np.ndarray) -> Self:
         missing = _shares(np.array([column.null_count(), column.count()]))[0]
-        if is_text(column):
+        if is_textual(column.dtype):
             people = pl.DataFrame({"level": column.cast(pl.String), "patient": patients})
             counts = people.drop_nulls().unique()["level"].value_counts()
             common = counts.filter(pl.col("count") >= SMALLEST_SHOWN_COUNT)

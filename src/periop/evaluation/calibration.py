@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
+from periop.models.holdout import has_both_classes
+
 _EDGES = 40
 # Harrell's knot quantiles, for few events and for many.
 _FEW_KNOTS, _MANY_KNOTS, _MANY_EVENTS = (0.1, 0.5, 0.9), (0.05, 0.35, 0.65, 0.95), 100
@@ -62,16 +64,12 @@ def _fit_rows(
     return fit_logistic(design, offset, np.ones((1, len(label))), label[None], start, ridge)[0]
 
 
-def _has_both(label: np.ndarray) -> bool:
-    return bool(0 < label.sum() < len(label))
-
-
 def line(values: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(values)), values])
 
 
 def fit_intercept(label: np.ndarray, values: np.ndarray) -> float:
-    if not _has_both(label):
+    if not has_both_classes(label):
         return np.nan
     return float(_fit_rows(np.ones((len(label), 1)), values, label)[0])
 
@@ -80,7 +78,7 @@ def fit_slope(label: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Intercept and slope; NaN if the logits are all equal or separate the labels."""
     with_event, without = values[label == 1], values[label == 0]
     if (
-        not _has_both(label)
+        not has_both_classes(label)
         or with_event.min() >= without.max()
         or without.min() >= with_event.max()
     ):
@@ -115,7 +113,7 @@ def curve_ridge(terms: int) -> np.ndarray:
 
 
 def fit_curve(label: np.ndarray, values: np.ndarray) -> Curve | None:
-    if not _has_both(label):
+    if not has_both_classes(label):
         return None
     rarer = min(label.sum(), len(label) - label.sum())
     # Knots follow the information, p(1 - p): rare events lie far above the median risk.

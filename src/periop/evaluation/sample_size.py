@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from scipy.special import expit
 
 from periop.errors import InputError
 
@@ -56,7 +57,7 @@ def development_size(
     largest = 1 - math.exp(-2 * float(_entropy(np.array(prevalence))))
     if auroc is not None:
         logit, weight = _logits(prevalence, auroc)
-        explained = _entropy(np.array(prevalence)) - weight @ _entropy(_risk(logit))
+        explained = _entropy(np.array(prevalence)) - weight @ _entropy(expit(logit))
         r2 = 1 - math.exp(-2 * explained)
     expected = _CAUTIOUS_SHARE * largest if r2 is None else r2
     _require_between("r2", expected, 0, largest)
@@ -87,7 +88,7 @@ def validation_size(
     log_oe_error = math.asinh(oe_width / 2) / _Z
 
     logit, weight = _logits(prevalence, auroc)
-    variance = weight * _risk(logit) * _risk(-logit)
+    variance = weight * expit(logit) * expit(-logit)
     i0, i1, i2 = (variance @ logit**power for power in range(3))
 
     # The variance of the AUROC is (linear * n + constant) / n², a quadratic in n.
@@ -110,10 +111,6 @@ def _logits(prevalence: float, auroc: float) -> tuple[np.ndarray, np.ndarray]:
     score = np.concatenate([points + gap, points])
     weight = np.concatenate([prevalence * weights, (1 - prevalence) * weights]) / weights.sum()
     return math.log(prevalence / (1 - prevalence)) + gap * (score - gap / 2), weight
-
-
-def _risk(logit: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logit))
 
 
 def _entropy(risk: np.ndarray) -> np.ndarray:

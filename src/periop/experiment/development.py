@@ -11,6 +11,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from periop.analysis.result import Analysis
+from periop.cohort.arrays import floats
 from periop.errors import InputError
 from periop.evaluation.evidence import Evidence, Explanation
 from periop.exhibits import Exhibit
@@ -184,7 +185,7 @@ def _refits(
     for (feature, _, fit), refit in zip(pairs, runner.fit(jobs), strict=True):
         for outcome in (name for name in top if feature in top[name]):
             full, less = (f.frames["predictions"].filter(outcome=outcome) for f in (fit, refit))
-            label = held_out.numbers(full["label"])
+            label = floats(full["label"])
             before, after = (
                 explaining.badness(metric, label, f["risk"].to_numpy()) for f in (full, less)
             )

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from periop.cohort.arrays import floats
 from periop.evaluation.evidence import Explanation
 from periop.evaluation.metrics import METRICS
 from periop.experiment.design import Design, Part
-from periop.experiment.held_out import numbers
 from periop.experiment.thresholds import choose_threshold
 from periop.models.fitted import FittedModel
 from periop.study.validation import ThresholdRule
@@ -90,11 +90,11 @@ def permutation_frame(design: Design, part: Part, model: FittedModel, name: str)
     inputs, labels = design.inputs(part, rows), design.labels[rows]
     training = design.training_labels(part.split)
     loss = {
-        each: _loss(metric, numbers(training[each]), model.inner_logits[each])
+        each: _loss(metric, floats(training[each]), model.inner_logits[each])
         for each in labels.columns
     }
     before = {
-        each: loss[each](numbers(labels[each]), logits)
+        each: loss[each](floats(labels[each]), logits)
         for each, logits in model.logits(inputs).items()
     }
     random, found = np.random.default_rng(design.seed), []
@@ -102,7 +102,7 @@ def permutation_frame(design: Design, part: Part, model: FittedModel, name: str)
         for _ in range(PERMUTATIONS):
             shuffled = inputs.with_columns(inputs[feature][random.permutation(len(rows))])
             for outcome, after in model.logits(shuffled).items():
-                value = loss[outcome](numbers(labels[outcome]), after) - before[outcome]
+                value = loss[outcome](floats(labels[outcome]), after) - before[outcome]
                 found.append((outcome, name, "permutation", metric, feature, value, None))
     return pl.DataFrame(found, IMPORTANCE_SCHEMA, orient="row")
 

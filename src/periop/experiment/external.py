@@ -8,6 +8,7 @@ import polars as pl
 from scipy.special import expit, logit
 
 from periop.analysis.result import Analysis
+from periop.cohort.arrays import floats
 from periop.deployment.model import Model
 from periop.deployment.steps import step_inputs
 from periop.errors import InputError
@@ -94,7 +95,7 @@ def validate_model(
         thresholds.append(held_out.threshold_frame(outcome, name, frozen))
         if not recalibrate:
             continue
-        label, title = held_out.numbers(design.labels[outcome]), updated_name(model)
+        label, title = floats(design.labels[outcome]), updated_name(model)
         updates[outcome] = Update.fit(outcome, label, logits[outcome])
         thresholds.append(
             held_out.threshold_frame(outcome, title, updates[outcome].thresholds(frozen))

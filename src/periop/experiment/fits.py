@@ -9,6 +9,7 @@ from typing import Self
 import polars as pl
 from scipy.special import expit
 
+from periop.cohort.arrays import floats
 from periop.errors import InputError
 from periop.exhibits import Exhibit
 from periop.experiment import explaining, held_out
@@ -86,7 +87,7 @@ def fit_one(design: Design, job: FitJob) -> Fit:
         replayed = replayed_thresholds(moments, outcome, train, labels[outcome], expit(every_inner))
         # Part-days teach the model and feed the replay; all else counts a day once.
         inner = model.inner_logits[outcome] = every_inner[: len(split.train)]
-        label, risk = held_out.numbers(labels[outcome])[: len(inner)], every_risk[: len(split.test)]
+        label, risk = floats(labels[outcome])[: len(inner)], every_risk[: len(split.test)]
         chosen = held_out.chosen_thresholds(design, label, expit(inner)) | replayed
         found["thresholds"].append(held_out.threshold_frame(outcome, entry.name, chosen))
         found["predictions"].append(

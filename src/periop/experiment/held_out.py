@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, logit
 
+from periop.cohort.arrays import floats
 from periop.experiment.design import Design
 from periop.experiment.splits import Split
 from periop.experiment.thresholds import choose_threshold
@@ -16,11 +17,6 @@ Thresholds = dict[str, float | None]
 THRESHOLD_SCHEMA = pl.Schema(
     {"outcome": pl.String, "model": pl.String, "rule": pl.String, "threshold": pl.Float64}
 )
-
-
-def numbers(column: pl.Series) -> np.ndarray:
-    """Floats, NaN where missing."""
-    return column.cast(pl.Float64).to_numpy()
 
 
 def chosen_thresholds(design: Design, label: np.ndarray, score: np.ndarray) -> Thresholds:
@@ -81,9 +77,9 @@ def comparator_frames(
     """Predictions and thresholds. A comparator ranks by its raw value; a line gives its risks."""
     predictions, thresholds = [], []
     for outcome, column in design.training_labels(split).to_dict().items():
-        label = numbers(column)
+        label = floats(column)
         for name, frame in design.analysis.comparators.items():
-            score = numbers(frame["score"])
+            score = floats(frame["score"])
             trained, tested = score[split.train], score[split.test]
             chosen = chosen_thresholds(design, label, trained)
             thresholds.append(threshold_frame(outcome, name, chosen))
@@ -93,7 +89,7 @@ def comparator_frames(
                     prediction_frame(design, split, outcome, name, risk, chosen, tested)
                 )
             if "published_risk" in frame.columns:
-                risk, title = numbers(frame["published_risk"]), published_name(name)
+                risk, title = floats(frame["published_risk"]), published_name(name)
                 chosen = chosen_thresholds(design, label, risk[split.train])
                 thresholds.append(threshold_frame(outcome, title, chosen))
                 predictions.append(
@@ -128,7 +124,7 @@ def added_value_frames(
     """Each comparator joined with a model, by weights from the model's `inner` training logits."""
     frames = []
     for name, frame in design.analysis.comparators.items():
-        score = numbers(frame["score"])
+        score = floats(frame["score"])
         trained = score[split.train]
         seen = ~np.isnan(trained + inner + label)
         if (line := _line(trained[seen], label[seen])) is None:

@@ -12,7 +12,7 @@ from periop.errors import InputError
 from periop.evaluation.performance import with_patient_numbers
 from periop.extract.columns import resolve_column
 from periop.extract.records import TIME
-from periop.extract.sql import evaluate
+from periop.extract.sql import meets
 from periop.extract.times import to_utc
 from periop.models.holdout import inner_folds
 from periop.study.validation import Validation
@@ -106,11 +106,7 @@ def _by_fraction(
 def _by_condition(
     condition: str, rows: pl.DataFrame, patients: np.ndarray
 ) -> tuple[list[Split], str]:
-    met = evaluate(rows, {"test": condition})["test"]
-    if met.dtype != pl.Boolean:
-        raise InputError(
-            f"validation.test: '{condition}' is not true or false. Write a comparison."
-        )
+    met = meets(rows, condition, "validation.test")
     test, train = met.fill_null(False).to_numpy(), (~met).fill_null(False).to_numpy()
     return [_holding_out("Test set", test, train, patients)], (
         f"Rows meeting `{condition}` were the test set. The saved model was fitted on the "

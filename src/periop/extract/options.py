@@ -153,7 +153,7 @@ class ReadingOptions(Options):
     @classmethod
     def _check_timezone(cls, zone: str | None) -> str | None:
         try:
-            return zone and ZoneInfo(zone).key
+            return ZoneInfo(zone).key if zone else None
         except (KeyError, ValueError, OSError):
             hint = suggestion(str(zone), available_timezones())
             raise ValueError(f"'{zone}' is not a time zone. {hint}") from None

@@ -250,6 +250,16 @@ def evaluate(frame: pl.DataFrame, expressions: Mapping[str, str]) -> pl.DataFram
     return pl.DataFrame(results)
 
 
+def meets(frame: pl.DataFrame, condition: str, key: str) -> pl.Series:
+    """Whether each row meets the condition that a study gives under `key`; null if undecided."""
+    met = evaluate(frame, {key: condition}).to_series()
+    if met.dtype != pl.Boolean:
+        raise InputError(
+            f"{key}: '{condition}' is not true or false. Write a comparison, such as 'age >= 18'."
+        )
+    return met
+
+
 def _run(connection: "DuckDBPyConnection", select: str, sql: str) -> pl.Series:
     import duckdb
 

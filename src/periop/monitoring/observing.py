@@ -18,7 +18,7 @@ from periop.extract.records import Records
 from periop.extract.shards import Shard
 from periop.outcomes.base import Outcome
 from periop.outcomes.registry import label_all
-from periop.outcomes.timeline import local_date
+from periop.outcomes.timeline import local_month
 from periop.parallel import run_jobs
 
 FAR = 1.8  # the nearest common pair of units, mEq/L and mmol/L of calcium, differ twofold
@@ -54,9 +54,8 @@ class _Job:
         records, quality = shard.load()
         rows, _ = select(manifest.plan.rows(records), self.cohort, timed=manifest.plan.timed)
         inputs = self.model.inputs(records, rows)
-        keys = rows.select(
-            "case_id", "patient_id", "predicted_at", month=_month("predicted_at", records)
-        )
+        month = local_month("predicted_at", records.timezone)
+        keys = rows.select("case_id", "patient_id", "predicted_at", month=month)
         logits = self.model.fitted.logits(inputs)
         return Observed(
             keys,
@@ -92,14 +91,10 @@ def _totals(frames: list[pl.DataFrame], *keys: str) -> pl.DataFrame:
     return pl.concat(frames).group_by(keys).sum().sort(keys)
 
 
-def _month(column: str, records: Records) -> pl.Expr:
-    return local_date(pl.col(column), records.timezone).dt.month_start()
-
-
 def _names(records: Records, table: str) -> pl.DataFrame:
     counts = (
         getattr(records, table)
-        .group_by(name=NAME[table], month=_month("time", records))
+        .group_by(name=NAME[table], month=local_month("time", records.timezone))
         .agg(keys=pl.col(KEY[table]).n_unique())
     )
     return counts.select(pl.lit(table).alias("table"), pl.all()).cast(_NAMES)

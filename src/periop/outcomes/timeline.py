@@ -81,13 +81,20 @@ def events(records: Records, *names: str) -> pl.DataFrame:
     return with_schema(records.events, _EVENT_COLUMNS).filter(pl.col("event").is_in(names))
 
 
+def _zoned(time: pl.Expr, zone: str | None) -> pl.Expr:
+    return time.dt.replace_time_zone("UTC").dt.convert_time_zone(zone) if zone else time
+
+
 def local_date(time: pl.Expr, zone: str | None) -> pl.Expr:
-    return (time.dt.replace_time_zone("UTC").dt.convert_time_zone(zone) if zone else time).dt.date()
+    return _zoned(time, zone).dt.date()
+
+
+def local_month(column: str, zone: str | None) -> pl.Expr:
+    return local_date(pl.col(column), zone).dt.month_start()
 
 
 def start_of_day(time: pl.Expr, zone: str | None) -> pl.Expr:
-    local = time.dt.replace_time_zone("UTC").dt.convert_time_zone(zone) if zone else time
-    clock = local.dt.replace_time_zone(None)
+    clock = _zoned(time, zone).dt.replace_time_zone(None)
     return time - (clock - clock.dt.truncate("1d"))
 
 

@@ -8,9 +8,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from periop import __version__
+from periop.deployment.manifest import SYNTHETIC_WARNING
 from periop.server import cds_hooks, fhir, pages, rest
 from periop.server.guard import Guard, routing_problem
-from periop.server.scoring import SYNTHETIC
 from periop.server.service import Service
 
 
@@ -18,7 +18,7 @@ def make_app(service: Service) -> FastAPI:
     app = FastAPIOffline(
         title="periop",
         version=__version__,
-        description=f"**{SYNTHETIC}**" if service.synthetic else "",
+        description=f"**{SYNTHETIC_WARNING}**" if service.synthetic else "",
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )

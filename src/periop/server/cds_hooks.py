@@ -8,12 +8,13 @@ from uuid import uuid4
 import polars as pl
 from fastapi import FastAPI, HTTPException, Request, Response
 
+from periop.deployment.manifest import SYNTHETIC_WARNING
 from periop.errors import InputError
 from periop.report.wording import percent
 from periop.server import wording
 from periop.server.fhir import Frames, score_resources
 from periop.server.rest import documented
-from periop.server.scoring import SYNTHETIC, Answer, NotGiven, Scorer
+from periop.server.scoring import Answer, NotGiven, Scorer
 from periop.server.service import Service, answer_apart, json_response
 from periop.server.tables import parse_json
 
@@ -121,7 +122,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
                 "hook": "patient-view",
                 "title": f"periop: {name}",
                 "description": f"Risk of {', '.join(scorer.model.manifest.outcomes)}."
-                + f" {SYNTHETIC}" * scorer.model.manifest.synthetic,
+                + f" {SYNTHETIC_WARNING}" * scorer.model.manifest.synthetic,
                 "prefetch": _templates(scorer),
             }
             for name, scorer in scorers.items()

@@ -19,7 +19,6 @@ from periop.extract.values import to_identifier
 
 MOST_ROWS = 1000  # predicted in one request
 MOST_ROWS_SAMPLED = 20  # by a model whose factors take many predictions each
-SYNTHETIC = "This model learned from SYNTHETIC data: its risks say nothing about patients."
 LAB_DAY_COLUMNS = {"age", "sex", "day", "results", "location", "department"}  # need no case
 
 _ACTIONS = {"dropped": "left out", "missing": "taken as missing"}

@@ -1,7 +1,8 @@
 """A prediction in words, for FHIR notes and CDS cards."""
 
+from periop.deployment.manifest import SYNTHETIC_WARNING
 from periop.report.wording import percent
-from periop.server.scoring import SYNTHETIC, Answer
+from periop.server.scoring import Answer
 
 
 def comparison(answer: Answer) -> str:
@@ -23,4 +24,4 @@ def factors(answer: Answer) -> list[str]:
 
 
 def cautions(answer: Answer) -> list[str]:
-    return [SYNTHETIC] * answer["synthetic_model"] + answer["warnings"]
+    return [SYNTHETIC_WARNING] * answer["synthetic_model"] + answer["warnings"]

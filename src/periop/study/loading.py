@@ -41,8 +41,12 @@ def load_study(given: StudyLike, *, needs_outcomes: bool = True) -> Study:
     return study
 
 
-def is_study(given: Any) -> bool:
-    """Whether this names a study rather than data."""
+def study_for_data(given: Any) -> Study:
+    """New data for a saved model, given as a study or as the data itself."""
+    return load_study(given if _is_study(given) else {"data": given}, needs_outcomes=False)
+
+
+def _is_study(given: Any) -> bool:
     if isinstance(given, str | Path):
         return Path(given).suffix.lower() in (".yaml", ".yml")
     return isinstance(given, Study) or (isinstance(given, Mapping) and "data" in given)

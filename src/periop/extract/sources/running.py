@@ -13,6 +13,7 @@ import polars as pl
 
 from periop.errors import InputError, suggestion
 from periop.extract.cache import cached_parquet, hash_file
+from periop.extract.files import PIECE_ROWS
 from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES
 from periop.extract.sources.inputs import AbsentInput, Inputs
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 OWN_SCHEMA = "periop"
 MOST_SELECTS = 200
-_BATCH_ROWS = 130_000
 
 
 def apply_source(
@@ -160,7 +160,7 @@ class _Source:
         import pyarrow.parquet as pq
 
         with self._relation(table, stage) as relation:
-            batches = relation.to_arrow_reader(_BATCH_ROWS)
+            batches = relation.to_arrow_reader(PIECE_ROWS)
             with pq.ParquetWriter(path, batches.schema, compression="lz4") as writer:
                 for batch in batches:
                     writer.write_batch(batch)

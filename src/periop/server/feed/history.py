@@ -11,14 +11,14 @@ from periop.extract.terminology import terminology
 from periop.extract.times import to_local
 from periop.progress import tracked
 from periop.server.store import Database, Store
-from periop.study.loading import is_study, load_study
+from periop.study.loading import study_for_data
 
 _STAMP = "%FT%T%.6f"
 
 
 def load_history(store: Store, model: Model, data: Any, timezone: str | None) -> int:
     """How many results were loaded: all or none. They raise no findings, and the feed's win."""
-    study = load_study(data if is_study(data) else {"data": data}, needs_outcomes=False)
+    study = study_for_data(data)
     if timezone and not study.timezone:
         study = study.model_copy(update={"timezone": timezone})
     extract = open_for_model(model, study)

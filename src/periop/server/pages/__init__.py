@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, FileSystemLoader
 
+from periop.deployment.manifest import SYNTHETIC_WARNING
 from periop.server.access import SESSION_SECONDS
-from periop.server.scoring import SYNTHETIC
 from periop.server.service import Service
 
 SIGN_IN = "/sign-in"
@@ -43,7 +43,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     def page(request: Request, name: str) -> Response:
         service.audit(request, "view page", route=request.scope["path"])
-        synthetic = service.synthetic and SYNTHETIC
+        synthetic = service.synthetic and SYNTHETIC_WARNING
         return _page(
             name, who=request.scope["who"], synthetic=synthetic, feed=bool(service.worklist)
         )
