@@ -1,4 +1,5 @@
 # Death in hospital from the course of MAP over the first 48 hours of intensive care.
+# Data: Silva et al., Comput Cardiol 2012;39:245 (PhysioNet Challenge 2012).
 data: ${PERIOP_DATA}/physionet2012
 source: physionet2012
 outcomes:

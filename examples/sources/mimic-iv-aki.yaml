@@ -1,5 +1,6 @@
 # Kidney injury in the week after a day with a coded procedure, in the MIMIC-IV demo.
 # 100 patients show how a source works; they are too few for a model to trust.
+# Data: Johnson et al. 2023, doi:10.13026/dp1f-ex47.
 data: ${PERIOP_DATA}/mimic-iv-demo
 source: mimic-iv
 source_tables:
