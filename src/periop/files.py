@@ -1,6 +1,5 @@
 """Outputs written whole or not at all, and never over other files unasked."""
 
-import os
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -164,15 +163,3 @@ def _write_csv(frame: pl.DataFrame, target: str | Path | IO[bytes], header: bool
 def _as_text(cells: pl.Series) -> pl.Series:
     formula = (cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)).fill_null(False)
     return ("'" + cells).zip_with(formula, cells).alias(cells.name) if formula.any() else cells
-
-
-def cache_folder(study_folder: Path | None) -> Path | None:
-    """The study's private, git-ignored cache; None where its folder cannot be written."""
-    if study_folder is None or not os.access(study_folder, os.W_OK):
-        return None
-    folder = study_folder / ".periop-cache"
-    if folder.exists() and not os.access(folder, os.W_OK):
-        return None  # a colleague's
-    folder.mkdir(mode=0o700, exist_ok=True)
-    (folder / ".gitignore").write_text("*\n")
-    return folder

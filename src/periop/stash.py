@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,18 @@ from typing import Any
 import polars as pl
 
 from periop.errors import InputError
+
+
+def cache_folder(study_folder: Path | None) -> Path | None:
+    """The study's private, git-ignored cache; None where its folder cannot be written."""
+    if study_folder is None or not os.access(study_folder, os.W_OK):
+        return None
+    folder = study_folder / ".periop-cache"
+    if folder.exists() and not os.access(folder, os.W_OK):
+        return None  # a colleague's
+    folder.mkdir(mode=0o700, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    return folder
 
 
 @cache

@@ -18,11 +18,11 @@ from periop.extract.reading import Extract, open_extract
 from periop.extract.records import Records
 from periop.extract.shards import Shard
 from periop.features.plan import FeaturePlan, make_plan
-from periop.files import cache_folder
 from periop.outcomes.base import Outcome
 from periop.outcomes.registry import label_all
 from periop.parallel import finished_jobs
 from periop.scores.base import Comparator
+from periop.stash import cache_folder
 from periop.study.schema import Study
 
 

@@ -15,9 +15,8 @@ from periop.extract.cache import hash_file
 from periop.extract.quality import Quality
 from periop.extract.reading import Extract
 from periop.features.plan import FeaturePlan
-from periop.files import cache_folder
 from periop.progress import note
-from periop.stash import read_frames, stash_key, stashing, write_frames
+from periop.stash import cache_folder, read_frames, stash_key, stashing, write_frames
 from periop.study.schema import Study
 
 _AFTER_THE_TABLE = {

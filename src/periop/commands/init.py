@@ -14,9 +14,10 @@ from periop.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import Extract, open_extract
 from periop.extract.times import to_local
-from periop.files import cache_folder, whole_file
+from periop.files import whole_file
 from periop.options import parse_options
 from periop.progress import note
+from periop.stash import cache_folder
 
 _SETTINGS = ("date_order", "decimal", "timezone")
 

@@ -11,8 +11,8 @@ from periop.commands.run_folder import Run, provenance, write_results
 from periop.deployment.storage import save_model
 from periop.experiment.development import check_models, develop
 from periop.experiment.packaging import package
-from periop.files import cache_folder, whole_folder
-from periop.stash import stash_key
+from periop.files import whole_folder
+from periop.stash import cache_folder, stash_key
 from periop.study.loading import StudyLike, load_study
 from periop.study.schema import Study
 

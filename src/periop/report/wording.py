@@ -10,6 +10,7 @@ from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 DASH = "–"
 HIDDEN = "hidden"
+HIDING = "Counts from 1 to 4 are hidden, with any that would give them away."
 METRIC_NAMES = {
     "auroc": "AUROC", "auprc": "AUPRC", "brier": "Brier score", "log_loss": "Log loss",
     "calibration_slope": "Calibration slope", "calibration_intercept": "Calibration intercept",

@@ -7,6 +7,7 @@ from periop.evaluation.findings import Findings
 from periop.report.blocks import Page, Section
 from periop.report.page import write_csv, write_page
 from periop.report.sections import (
+    characteristics,
     checklist,
     cohort,
     exhibits,
@@ -14,6 +15,7 @@ from periop.report.sections import (
     methods,
     outcomes_together,
     provenance,
+    quality,
     results,
     summary,
     waterfalls,
@@ -32,15 +34,8 @@ def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
         [
             Section("Summary", summary.blocks(evidence, findings)),
             Section("Cohort", cohort.flow(evidence, findings)),
-            Section("Data quality", cohort.quality(evidence)),
-            Section(
-                "Table 1",
-                [
-                    t
-                    for i, found in enumerate(outcomes)
-                    for t in cohort.table_one(found, folded=i > 0)
-                ],
-            ),
+            Section("Data quality", quality.blocks(evidence)),
+            Section("Table 1", characteristics.blocks(findings)),
             Section("Case mix", added if validated else []),
             *(
                 Section(f"Results: {found.name}", results.blocks(evidence, found))

@@ -1,23 +1,19 @@
-"""Who was studied: the flow, the labels, the data's quality and Table 1."""
+"""Who was studied: the flow of cases, and who has a label."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-import polars as pl
 from matplotlib.figure import Figure as Canvas
 
 from periop.disclosure import hidden_cells, is_small
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import HEADLINE, Counts, Findings, OutcomeFindings
 from periop.report import wording
-from periop.report.blocks import Block, Figure, Heading, Paragraph, Table
+from periop.report.blocks import Block, Figure, Heading, Table
 from periop.report.canvas import INK, TOP, WIDTH, wrapped
+from periop.report.sections.characteristics import compared_groups
 from periop.report.tables import estimates_table, text
-from periop.report.wording import count, counted, share
-
-_HIDING = "Counts from 1 to 4 are hidden, with any that would give them away."
-_MOST_NAMES, _MOST_UNFOLDED = 100, 100
+from periop.report.wording import HIDING, count, counted, share
 
 
 def flow(evidence: Evidence, findings: Findings) -> list[Block]:
@@ -65,7 +61,7 @@ def flow(evidence: Evidence, findings: Findings) -> list[Block]:
     return blocks + _unlabeled(outcomes)
 
 
-def _total(evidence: Evidence, number: int, noun: str) -> str:
+def safe_total(evidence: Evidence, number: int, noun: str) -> str:
     """Of the extract's cases: rounded where it would give away a hidden count of exclusions."""
     if any(is_small(step.excluded) for step in evidence.analysis.flow):
         return f"about {round(number, -1):,} {noun}s"
@@ -84,7 +80,7 @@ def _flow_boxes(evidence: Evidence, outcomes: list[OutcomeFindings]) -> list[tup
     boxes = []
     if steps:
         start = wording.capitalized(
-            _total(evidence, steps[0].excluded + steps[0].remaining, "case")
+            safe_total(evidence, steps[0].excluded + steps[0].remaining, "case")
         )
         reasons = [wrapped(f"{count(step.excluded)}: {step.label}", 38, 3) for step in steps]
         boxes.append((f"{start} in the extract", "\n".join(["Excluded", *reasons])))
@@ -162,7 +158,7 @@ def _unlabeled(outcomes: list[OutcomeFindings]) -> list[Block]:
         Table(
             "unknown_labels",
             "Why an outcome is unknown",
-            _HIDING,
+            HIDING,
             ["Outcome", "Reason", "Cases"],
             rows,
             2,
@@ -170,7 +166,7 @@ def _unlabeled(outcomes: list[OutcomeFindings]) -> list[Block]:
     ]
     for found in outcomes:
         unknown = sum(found.unknown_reasons.values())
-        blocks += _characteristics(
+        blocks += compared_groups(
             f"{found.name}_labeled_and_unlabeled",
             f"Labeled against unlabeled cases: {found.name}",
             found.unlabeled,
@@ -187,116 +183,5 @@ def _unlabeled(outcomes: list[OutcomeFindings]) -> list[Block]:
             [text("Model", "model")],
             HEADLINE,
             folded=True,
-        )
-    return blocks
-
-
-def table_one(found: OutcomeFindings, folded: bool) -> list[Table]:
-    counts = found.labeled
-    groups = {
-        "all": ("All", counts.cases),
-        "without": ("Without the outcome", counts.cases - counts.events),
-        "with": ("With the outcome", counts.events),
-    }
-    title = f"Table 1. Characteristics by {found.name}"
-    tables = _characteristics(f"{found.name}_table_1", title, found.table_one, groups, folded)
-    if not found.trained:
-        return tables
-    tested = next(iter(found.held_out.values()))
-    parts = {"without": ("Training", found.trained.cases), "with": ("Test", tested.cases)}
-    title = f"Training against test cases: {found.name}"
-    return tables + _characteristics(f"{found.name}_parts", title, found.parts, parts, True)
-
-
-def _characteristics(
-    name: str, title: str, data: pl.DataFrame, groups: dict[str, tuple[str, int]], folded: bool
-) -> list[Table]:
-    groups = {group: each for group, each in groups.items() if f"{group}_count" in data}
-    rows = [
-        [record["variable"], *(_median(record, group) for group in groups), *_tests(record)]
-        if record["level"] is None
-        else ["\u2003" + record["level"], *(_count(record, group) for group in groups), "", "", ""]
-        for record in data.to_dicts()
-    ]
-    header = ["Characteristic", *(f"{label}\nn = {count(size)}" for label, size in groups.values())]
-    header += ["SMD", "p", "Bonferroni p"]
-    caption = (
-        "Median [quartiles] or count (%). SMD: standardized difference, unsigned for categories. "
-        "p: Mann-Whitney, chi-square or, for sparse 2 × 2 tables, Fisher's test, on known values "
-        f"and taking cases as independent. Rare levels are pooled. {_HIDING}"
-    )
-    folded = folded or len(rows) > _MOST_UNFOLDED
-    return [Table(name, title, caption, header, rows, data=data, folded=folded)] if groups else []
-
-
-def _median(record: dict[str, Any], group: str) -> str:
-    if record[f"{group}_median"] is None:
-        return ""
-    middle, low, high = (
-        wording.significant(record[f"{group}_{key}"]) for key in ("median", "q1", "q3")
-    )
-    return f"{middle} [{low}, {high}]"
-
-
-def _count(record: dict[str, Any], group: str) -> str:
-    cases = record[f"{group}_count"]
-    return wording.HIDDEN if cases is None else f"{cases:,} ({record[f'{group}_percent']:.1f})"
-
-
-def _tests(record: dict[str, Any]) -> list[str]:
-    difference = wording.fixed(record["standardized_difference"], "standardized_difference")
-    return [difference, wording.p_value(record["p"]), wording.p_value(record["p_bonferroni"])]
-
-
-def quality(evidence: Evidence) -> list[Block]:
-    found = evidence.analysis.quality
-    read = [
-        f"{_total(evidence, rows, 'row') if table == 'cases' else counted(rows, 'row')} of {table}"
-        for table, rows in found.rows_read.items()
-    ]
-    actions = {"dropped": "row dropped", "missing": "value set to missing", "kept": "kept"}
-    issues = [
-        [table, column, issue, actions[action], count(rows)]
-        for table, column, issue, action, rows in found.frame().rows()
-    ]
-    blocks: list[Block] = [
-        Paragraph(
-            f"Read: {wording.listed(read)}.{'' if issues else ' No row or value needed cleaning.'}"
-        )
-    ]
-    if issues:
-        header = ["Table", "Column", "Finding", "Action", "Rows"]
-        blocks.append(
-            Table(
-                "data_quality",
-                "Rows dropped, blanked or doubted",
-                "",
-                header,
-                issues,
-                4,
-                folded=len(issues) > 12,
-            )
-        )
-    names = [
-        [table, name, count(rows)]
-        for table, by_name in found.unmapped.items()
-        for name, rows in list(by_name.items())[:_MOST_NAMES]
-        if not is_small(rows)
-    ]
-    if names:
-        caption = (
-            f"Used as they are, with no unit or range check. The {_MOST_NAMES} most common "
-            "at most; rare ones are left out."
-        )
-        blocks.append(
-            Table(
-                "unmapped_names",
-                "Names outside the terminology",
-                caption,
-                ["Table", "Name", "Rows"],
-                names,
-                2,
-                folded=True,
-            )
         )
     return blocks
