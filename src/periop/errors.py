@@ -7,6 +7,9 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
+# Opens the rest of a line, after a mend that needs no study.
+OR_IN_STUDY = "Or, in the study,"
+
 
 class InputError(ValueError):
     """The data, the study or the request is wrong. The message says where, and how to mend it."""
@@ -23,6 +26,15 @@ def full_disk() -> InputError:
         "The disk is full, so no output was written. Free some space where the output, the study "
         "and temporary files are kept, and run again."
     )
+
+
+def without_study_advice(error: InputError) -> str:
+    """For a server's client, who can mend the data and not the study."""
+    return "\n".join(line.partition(f" {OR_IN_STUDY}")[0] for line in str(error).splitlines())
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

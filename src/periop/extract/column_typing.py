@@ -6,7 +6,7 @@ from typing import SupportsInt
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.errors import OR_IN_STUDY, InputError
 from periop.extract import quality as issues
 from periop.extract.columns import CANONICAL, FILE, ROW
 from periop.extract.conventions import Conventions, first_place, settle
@@ -108,7 +108,7 @@ class Typer:
     def mend(self, name: str) -> str:
         rename = f"{{my_{name}: {name}}}"
         return (
-            f"Correct or blank it; or, if this is not periop's '{name}', rename it in the study: "
+            f"Correct or blank it. {OR_IN_STUDY} rename it if it is not periop's '{name}': "
             f"columns: {rename if self.table == 'cases' else f'{{{self.table}: {rename}}}'}"
         )
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from periop.errors import InputError, suggestion
+from periop.errors import OR_IN_STUDY, InputError, suggestion
 
 # Added by the readers, so that a message can point into the file.
 ROW, FILE = "__row", "__file"
@@ -114,8 +114,8 @@ def canonical_names(
         if name not in names.values():
             shown = ", ".join(column for column in columns[:30] if column not in (ROW, FILE))
             raise InputError(
-                f"{origin} has no column '{name}'; it has: {shown}. Rename the column, or say "
-                f"which it is in the study: columns: {{{table}: {{{name}: ITS_NAME}}}}"
+                f"{origin} has no column '{name}'; it has: {shown}. Rename the column. "
+                f"{OR_IN_STUDY} say which it is: columns: {{{table}: {{{name}: ITS_NAME}}}}"
             )
     taken = {name.casefold() for name in names.values()}
     for column in columns:

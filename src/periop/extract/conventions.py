@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.errors import OR_IN_STUDY, InputError
 from periop.extract.columns import FILE, ROW
 from periop.extract.numerals import mark_evidence
 from periop.extract.options import DateOrder, ReadingOptions
 from periop.extract.times import order_evidence
 from periop.extract.values import is_textual
 
+_YEAR_FIRST = "Write dates like 2021-03-04."
 _DAY_AND_MONTH = r"^\s*(?:\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d"
 
 
@@ -76,7 +77,8 @@ def _decimal_commas(
             place = first_place(frame, column, mark_evidence(_text(column))[doubts[0]], origin)
             raise InputError(
                 f"{place} is ambiguous: its mark could be a decimal or a thousands separator. "
-                "Write decimal: comma or decimal: point in the study."
+                "Write every number with a decimal point and no other mark. "
+                f"{OR_IN_STUDY} write decimal: comma or decimal: point."
             )
         if marks == {"comma"}:
             chosen.add(column)
@@ -119,14 +121,15 @@ def _date_order(
     if not orders and "doubtful order" in seen:
         raise InputError(
             f"{place('doubtful order')} is ambiguous: it could have the day or the month first. "
-            "Write date_order: day_first or date_order: month_first in the study."
+            f"{_YEAR_FIRST} {OR_IN_STUDY} write date_order: day_first or date_order: month_first."
         )
     if orders == {"day_first"} and "short year" in seen:
         first, last = (pl.col(column).str.extract(end).n_unique() for end in (r"(\d+)", r"(\d+)$"))
         if dates.select(first < last).collect().item():
             raise InputError(
                 f"{place('short year')} is ambiguous: it could have the day or the year first. "
-                "Write date_order: day_first or date_order: year_first in the study."
+                f"{_YEAR_FIRST} {OR_IN_STUDY} write date_order: day_first or "
+                "date_order: year_first."
             )
     return "month_first" if "month_first" in orders else None
 

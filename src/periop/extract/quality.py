@@ -7,7 +7,7 @@ from typing import Literal, SupportsInt
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.errors import OR_IN_STUDY, InputError
 
 Action = Literal["dropped", "missing", "kept"]
 
@@ -96,14 +96,14 @@ class Quality:
             if not issue or 2 * rows <= total or not enough:
                 continue
             given = f"in '{unit}'" if unit else "with no unit"
-            if not unit:
-                mend = f"State their unit in the study: units: {{{name}: UNIT}}"
-            elif issue == OUT_OF_RANGE:
-                mend = "Correct the unit in the data"
-            else:
-                mend = f"Give the factor under terminology.{table}.{name}.convert in the study"
+            term = f"terminology.{table}.{name}"
+            settings = [] if unit else [f"state it as units: {{{name}: UNIT}}"]
             if issue == OUT_OF_RANGE:
-                mend += f", or set terminology.{table}.{name}.range if the values are right"
+                settings.append(f"set {term}.range if the values are right")
+            elif unit:
+                settings.append(f"give the factor under {term}.convert")
+            in_data = "Correct their unit" if unit else "Give their unit"
+            mend = f"{in_data}. {OR_IN_STUDY} {', or '.join(settings)}"
             problems.append(
                 f"{table}: {rows} of {total} {name} values {given} are {issue}. {mend}."
             )
@@ -133,6 +133,7 @@ class Quality:
         if not (zoned and local):
             return []
         return [
-            f"Times in {zoned[0]} carry a UTC offset, and times in {local[0]} do not. Say where "
-            "the clocks hang in the study, such as timezone: America/Los_Angeles."
+            f"Times in {zoned[0]} carry a UTC offset, and times in {local[0]} do not. Write "
+            f"every time with its offset. {OR_IN_STUDY} say where the clocks hang, such as "
+            "timezone: America/Los_Angeles."
         ]

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from periop.cohort.cut import LASTING_UNIT
-from periop.errors import InputError
+from periop.errors import OR_IN_STUDY, InputError
 from periop.extract.terminology import normalize_unit
 
 # Each in the first unit of its kind. Any other amount is a kind of its own.
@@ -70,11 +70,11 @@ def conversion(
 def inconvertible(drug: str, given: str | None, wanted: str) -> InputError:
     if not given:
         return InputError(
-            f"drugs: some doses of {drug} have no `unit`. Fill it in, or state it in the study: "
+            f"drugs: some doses of {drug} have no `unit`. Fill it in. {OR_IN_STUDY} state it: "
             f"units: {{{drug}: UNIT}}"
         )
     return InputError(
-        f"drugs: {drug} in '{given}' cannot be converted to {wanted}. Correct the `unit`, or in "
-        f"the study's features write drugs: {{concentrations: {{{drug}: 10 mg/mL}}}} with its own "
-        f"strength, or drugs: {{exclude: [{drug}]}}."
+        f"drugs: {drug} in '{given}' cannot be converted to {wanted}. Correct the `unit`. "
+        f"{OR_IN_STUDY} write under features drugs: {{concentrations: {{{drug}: 10 mg/mL}}}} with "
+        f"its own strength, or drugs: {{exclude: [{drug}]}}."
     )

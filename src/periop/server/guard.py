@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from periop.errors import InputError
+from periop.errors import InputError, without_study_advice
 from periop.server.feed.worklist import AlreadyClosed
 from periop.server.fhir import operation_outcome
 from periop.server.observation import log_failure
@@ -70,7 +70,8 @@ class Guard:
         except _TooLarge:
             refusal = _problem(path, 413, f"The body is over {limit:,} bytes. Send less at a time.")
         except InputError as error:
-            refusal = _problem(path, 409 if isinstance(error, AlreadyClosed) else 422, str(error))
+            code = 409 if isinstance(error, AlreadyClosed) else 422
+            refusal = _problem(path, code, without_study_advice(error))
         except Exception as error:
             log_failure("answering a request", error)
             refusal = _problem(path, 500, "The server failed. Its log says where.")
