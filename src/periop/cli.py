@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import periop
-from periop.errors import InputError
+from periop.errors import InputError, count_of
 
 app = typer.Typer(
     help="Validated, explained and deployable risk models for surgery.",
@@ -98,7 +98,7 @@ def table(
     rows, columns = stream_table(
         study, output, meds_labels=meds_labels, overwrite=overwrite, scheduler=scheduler
     )
-    print(f"Wrote {rows:,} rows and {columns:,} columns to {output}")
+    print(f"Wrote {count_of(rows, 'row')} and {columns:,} columns to {output}")
 
 
 @app.command()
@@ -136,7 +136,7 @@ def predict(
         overwrite=overwrite,
         scheduler=scheduler,
     )
-    print(f"Wrote {risks.height:,} risks to {output}")
+    print(f"Wrote {count_of(risks.height, 'risk')} to {output}")
 
 
 @app.command()

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from periop import InputError
 from periop.evaluation.findings import assess
 from periop.experiment import fits
+from periop.features.base import YES_NO, Feature
 from tests.cohorts import QUICK_MODEL, developed, flat_cohort, flat_study
 
 TWO_FOLDS = {"folds": 2, "repeats": 1}
@@ -109,3 +110,20 @@ def test_features_that_the_first_model_leaves_out_are_not_counted_as_parameters(
     study = flat_study(cohort, predictors=["asa", "noise"], models=[model], validation=TWO_FOLDS)
     [found] = assess(developed(study).evidence).outcomes.values()
     assert found.size.parameters == 1
+
+
+def test_odds_ratios_are_told_in_words():
+    features = [Feature("age", "Age"), Feature("copd", "COPD"), Feature("line", "Line", YES_NO)]
+    types = pl.Schema({"age": pl.Float64, "copd": pl.Boolean, "line": pl.Float64})
+    odds = pl.DataFrame(
+        {
+            "Predictor": ["age", "copd", "line"],
+            "Comparison": ["1 against 0", "1 against 0", "missing against 0"],
+            "Odds ratio": [1.1, 2.0, 0.5],
+        }
+    )
+    assert fits._worded(odds, features, types).rows() == [
+        ("Age", "age", "1 against 0", 1.1),
+        ("COPD", "copd", "yes against no", 2.0),
+        ("Line", "line", "missing against no", 0.5),
+    ]

@@ -156,6 +156,7 @@ def test_bad_input_names_its_field(server, case, table, change, named):
     tables = {name: rows for name, rows in (case | {table: change}).items() if rows is not None}
     response = server.http.post("/v1/predict?model=surgery", json=tables)
     assert response.status_code == 422 and named in response.json()["detail"], response.text
+    assert "study" not in response.text
 
 
 @pytest.mark.parametrize(
@@ -196,6 +197,7 @@ def test_a_hook_needs_its_prefetch_and_calls_no_one(server, case):
         call["prefetch"]["Encounter"] = None  # none on record
         (card,) = valid_cards(server.http.post("/cds-services/lab", json=call))
         assert "only the first was read" in card["detail"]
+        assert "Risk of death within 30 days: " in card["summary"]
         assert (
             server.http.post("/cds-services/lab", json=call | {"prefetch": {}}).status_code == 412
         )

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 
 from periop.analysis.coverage import NEARBY, gaps
 from periop.cohort.eligibility import FlowStep
-from periop.errors import InputError
+from periop.errors import InputError, count_of
 from periop.extract.quality import Quality
 from periop.extract.records import TABLES
 from periop.progress import as_plain_text
@@ -59,7 +59,7 @@ class Check:
             if body := "\n\n".join(filter(None, blocks)):
                 parts.append(f"{title}\n{textwrap.indent(body, '  ')}")
         count = len(self.problems)
-        stops = f"{count} problem{'s' * (count > 1)} would stop a run."
+        stops = f"{count_of(count, 'problem')} would stop a run."
         return "\n\n".join(
             [*parts, stops if count else "No problem that would stop a run was found."]
         )

@@ -16,7 +16,7 @@ from periop.deployment.mismatch import FEWEST_TO_STOP, Tally, mismatches, tally
 from periop.deployment.model import Model
 from periop.deployment.new_data import open_for_model
 from periop.deployment.storage import load_model
-from periop.errors import InputError
+from periop.errors import InputError, count_of
 from periop.extract.quality import Quality
 from periop.extract.shards import Shard
 from periop.files import table_output
@@ -107,4 +107,5 @@ def _say_what_to_know(
         if action != "kept":
             note(f"{table}.{column}: {rows:,} {action} ({issue}).")
     if warned := risks.drop_nulls("warnings")["case_id"].n_unique():
-        note(f"{warned:,} cases have inputs unlike those in training: see the column `warnings`.")
+        cases = count_of(warned, "case")
+        note(f"Inputs are unlike those in training for {cases}: see the column `warnings`.")

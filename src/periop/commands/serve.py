@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from periop.deployment.manifest import SYNTHETIC_WARNING
 from periop.deployment.model import Model
 from periop.deployment.storage import load_model
-from periop.errors import InputError
+from periop.errors import InputError, count_of
 from periop.extract.options import ReadingOptions
 from periop.options import parse_duration, parse_options
 from periop.progress import note, working
@@ -198,7 +198,7 @@ def _add_history(assessor: Assessor, history: Any) -> None:
     if assessor.scorer is None:
         raise InputError("--history needs a model with `predict_at: lab_day`.")
     loaded = load_history(assessor.store, assessor.scorer.model, history, assessor.options.timezone)
-    note(f"Loaded {loaded:,} earlier results.")
+    note(f"Loaded {count_of(loaded, 'earlier result')}.")
 
 
 def _announce(service: Service, url: str, exposed: bool) -> None:

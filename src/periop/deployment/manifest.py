@@ -1,10 +1,11 @@
 """What a saved model says of itself. It holds no SQL, no path and no patient's data."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from periop.deployment.familiarity import Familiarity
 from periop.deployment.profile import Summary
+from periop.errors import count_of
 from periop.features.plan import FeaturePlan
 from periop.options import Duration, Options
 
@@ -46,3 +47,11 @@ class Manifest(Options):
     names: dict[str, dict[str, float]]  # by table: how common each name was, the commonest being 1
     familiarity: Familiarity
     recalibrated_from: str | None = None  # the version of the model that this one updates
+
+    def outcome_in_words(self, name: str) -> str:
+        """`death within 7 days` where the card says so, and otherwise the outcome's own name."""
+        if (within := self.outcomes[name].death_within) is None:
+            return name.replace("_", " ")
+        if within % timedelta(days=1):
+            return f"death within {within / timedelta(hours=1):g} h"
+        return f"death within {count_of(within.days, 'day')}"

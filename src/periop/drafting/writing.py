@@ -3,11 +3,12 @@
 import polars as pl
 
 from periop.cohort.moments import Moment
+from periop.disclosure import is_small
 from periop.drafting.layout import Layout
 from periop.drafting.quoting import comment, yaml_mapping, yaml_text
 from periop.drafting.survey import Survey
 from periop.drafting.vocabulary import is_preoperative, sounds_like_score
-from periop.errors import InputError
+from periop.errors import InputError, count_of
 from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.extract.columns import NAME
 from periop.extract.reading import Extract
@@ -44,11 +45,11 @@ def _line(code: str, remark: str) -> str:
 
 
 def _count(count: int) -> str:
-    return f"under {SMALLEST_SHOWN_COUNT}" if 0 < count < SMALLEST_SHOWN_COUNT else f"{count:,}"
+    return f"under {SMALLEST_SHOWN_COUNT}" if is_small(count) else f"{count:,}"
 
 
 def _heading(extract: Extract, found: Survey) -> list[str]:
-    sizes = ", ".join(f"{rows:,} {table}" for table, rows in extract.quality.rows_read.items())
+    sizes = ", ".join(f"{rows:,} of {table}" for table, rows in extract.quality.rows_read.items())
     lines = [
         "# Drafted by periop init. Read it through, then: periop run THIS_FILE -o run",
         comment(f"Rows: {sizes}."),
@@ -198,7 +199,7 @@ def profile(column: pl.Series) -> str:
         shown = ", ".join(
             f"{level.removesuffix('.0')[:24]} {n / len(values):.0%}" for level, n in common
         )
-        shape = f"{len(counts):,} level{'s' * (len(counts) > 1)}" + (f": {shown}" if shown else "")
+        shape = count_of(len(counts), "level") + (f": {shown}" if shown else "")
     empty = column.null_count() / len(column)
     return f"{shape}; {max(empty, 0.001):.1%} empty" if empty else shape
 

@@ -16,12 +16,21 @@ from periop.experiment import explaining, held_out
 from periop.experiment.design import Design, Part
 from periop.experiment.duration import say_how_long
 from periop.experiment.replay import replayed_thresholds
+from periop.features.base import YES_NO, Feature
 from periop.models.entry import ModelEntry
 from periop.models.fitted import FittedModel
 from periop.parallel import finished_jobs
 from periop.progress import note
 from periop.stash import read_frames, stash_key, stashing, write_frames
 from periop.study.validation import Explain
+
+_ODDS = "odds_ratios"
+_ANSWERS = {
+    "1 against 0": "yes against no",
+    "2 against 1": "yes against no",  # one step up, from a column that is nearly always yes
+    "missing against 0": "missing against no",
+    "missing against 1": "missing against yes",
+}
 
 
 @dataclass(frozen=True)
@@ -115,17 +124,37 @@ def fit_one(design: Design, job: FitJob) -> Fit:
     frames = {name: pl.concat(each) for name, each in found.items() if each}
     if not job.final:
         return Fit(frames)
-    return Fit(frames, _exhibits(model, entry.name), model if job.leads else None)
+    exhibits = _exhibits(model, entry.name, design.features(part), training.schema)
+    return Fit(frames, exhibits, model if job.leads else None)
 
 
-def _exhibits(model: FittedModel, name: str) -> list[Exhibit]:
+def _exhibits(
+    model: FittedModel, name: str, features: list[Feature], types: pl.Schema
+) -> list[Exhibit]:
     return [
         replace(
-            each, name=f"{outcome}_{name}_{each.name}", title=f"{each.title} ({outcome}, {name})"
+            each,
+            name=f"{outcome}_{name}_{each.name}",
+            title=f"{each.title} ({outcome}, {name})",
+            table=_worded(each.table, features, types) if each.name == _ODDS else each.table,
         )
         for outcome in model.outcomes
         for each in model.exhibits(outcome)
     ]
+
+
+def _worded(odds: pl.DataFrame, features: list[Feature], types: pl.Schema) -> pl.DataFrame:
+    """An estimator knows its columns only by name, and yes and no only as 1 and 0."""
+    labels = {each.name: each.label for each in features}
+    yes_no = [f.name for f in features if f.unit == YES_NO or types[f.name] == pl.Boolean]
+    column, compared = pl.col("Predictor"), pl.col("Comparison")
+    as_answers = pl.when(column.is_in(yes_no)).then(compared.replace(_ANSWERS)).otherwise(compared)
+    return odds.select(
+        column.replace(labels),
+        column.alias("Column"),
+        as_answers,
+        pl.exclude("Predictor", "Comparison"),
+    )
 
 
 def fit_all(

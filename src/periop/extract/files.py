@@ -327,8 +327,9 @@ def find_tables(data: Path, cache: Path | None) -> dict[str, tuple[list[Path], C
         places = {table: (data, parts) for table, parts in found.items()}
     if not places.keys() & {"cases", "labs"}:
         raise InputError(
-            f"{data} has no table named cases, such as cases.csv. Rename the file, point `data` "
-            "at it, or name a `source` for another layout."
+            f"{data} has no table named cases or labs, such as cases.csv. Name each file after its "
+            "table, or give one file of cases as the data. For another layout, give a study that "
+            "reads it, which `periop init` drafts."
         )
     return {
         table: (sorted({part.path for part in parts}), partial(_read_parts, parts, root, cache))

@@ -90,8 +90,9 @@ def _card(scorer: Scorer, summary: str, paragraphs: list[str], indicator: str) -
 def _risk_card(scorer: Scorer, answer: Answer, paged: bool) -> dict[str, Any]:
     moment = answer["predicted_at"]
     when = f" as of {moment:%Y-%m-%d %H:%M %Z}".rstrip() if moment else ""
+    outcome = scorer.model.manifest.outcome_in_words(answer["outcome"])
     summary = (
-        f"Risk of {answer['outcome']}: {percent(answer['risk'])} "
+        f"Risk of {outcome}: {percent(answer['risk'])} "
         f"(average {percent(answer['average_risk'])}){when}"
     )
     paragraphs = [

@@ -192,7 +192,8 @@ class Scorer:
             "part_days": plan.lab_days.part_days,
             "tables": sorted(self.tables),
             "outcomes": [
-                {"name": name, "threshold": card.threshold}
+                {"name": name, "label": manifest.outcome_in_words(name)}
+                | {"threshold": card.threshold}
                 | card.model_dump(include={"definition", "prevalence", "performance"})
                 for name, card in manifest.outcomes.items()
             ],

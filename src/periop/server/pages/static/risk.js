@@ -18,9 +18,13 @@ function frequency(risk) {
   return risk < 0.0095 ? `about ${Math.round(1000 * risk)} in 1,000` : `about ${Math.round(100 * risk)} in 100`;
 }
 
+function outcomeOf(answer) {
+  return model.outcomes.find((outcome) => outcome.name === answer.outcome);
+}
+
 function outcomeCard(answer) {
   const { risk, average_risk: average, threshold, low, high } = answer;
-  const card = model.outcomes.find((outcome) => outcome.name === answer.outcome);
+  const card = outcomeOf(answer);
   const scale = Math.min(1, 1.15 * Math.max(risk, average, threshold ?? 0));
   const was = before[answer.outcome];
   const dots = Array.from({ length: 100 }, (_, place) => element(place < Math.round(100 * risk) ? "i.own" : "i"));
@@ -28,7 +32,7 @@ function outcomeCard(answer) {
   return element(answer.flagged ? "article.panel.outcome.is-risk" : "article.panel.outcome",
     element("div.lead",
       element("div",
-        element("h2", words(answer.outcome), " ", answer.flagged && element("span.tag", "At or above the threshold")),
+        element("h2", words(card.label), " ", answer.flagged && element("span.tag", "At or above the threshold")),
         element("span.number", percent(risk)),
         was !== undefined && percent(was) !== percent(risk)
           && element("span.small.screen", ` ${risk > was ? "up" : "down"} from ${percent(was)}`),
@@ -63,7 +67,7 @@ function showRisks(predictions) {
     answers.map(outcomeCard),
     element("p.small", moment && `From what was known at ${clock(moment)}. `,
       "Factors describe the model; changing one does not show the effect of a treatment."),
-  ], answers.map((each) => `${words(each.outcome)} ${percent(each.risk)}`).join(" · "));
+  ], answers.map((each) => `${words(outcomeOf(each).label)} ${percent(each.risk)}`).join(" · "));
   before = Object.fromEntries(answers.map((each) => [each.outcome, each.risk]));
 }
 

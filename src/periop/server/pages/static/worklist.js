@@ -24,7 +24,7 @@ function described(finding) {
   if (finding.kind === "risk") {
     const outcome = view.model?.outcomes[0];
     const threshold = outcome?.threshold && `; the threshold is ${percent(outcome.threshold)}`;
-    return [`Risk${outcome ? ` of ${outcome.name.replaceAll("_", " ")}` : ""}: ${percent(finding.risk)}`, `when first flagged${threshold ?? ""}`];
+    return [`Risk${outcome ? ` of ${outcome.label}` : ""}: ${percent(finding.risk)}`, `when first flagged${threshold ?? ""}`];
   }
   const { verdict, limit_unit: unit } = finding, result = `${finding.label} ${measured(finding)}`;
   const taken = `taken ${clock(finding.time)}${finding.status === "final" ? "" : `, ${finding.status}`}`;
