@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from periop.exhibits import SMALLEST_SHOWN_COUNT
-
+SMALLEST_SHOWN_COUNT = 5
 POOLED = "Other (pooled)"
 MISSING = "Missing"
 _MOST_GRADES = 7
@@ -16,6 +15,11 @@ def is_small(count: int) -> bool:
 
 def shown(count: int) -> int | None:
     return None if is_small(count) else int(count)
+
+
+def shown_percent(part: int, whole: int) -> float | None:
+    """None where the part or the rest is a small count."""
+    return None if is_small(part) or is_small(whole - part) else round(100 * part / whole, 1)
 
 
 def hidden_cells(counts: np.ndarray) -> np.ndarray:

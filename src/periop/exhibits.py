@@ -5,8 +5,6 @@ from typing import Literal
 
 import polars as pl
 
-SMALLEST_SHOWN_COUNT = 5
-
 
 @dataclass(frozen=True)
 class Exhibit:

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from periop.disclosure import is_small
-from periop.exhibits import SMALLEST_SHOWN_COUNT
+from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
 from periop.extract.values import is_textual
 
 MOST_LEVELS = 200

@@ -3,13 +3,12 @@
 import polars as pl
 
 from periop.cohort.moments import Moment
-from periop.disclosure import is_small
+from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
 from periop.drafting.layout import Layout
 from periop.drafting.quoting import comment, yaml_mapping, yaml_text
 from periop.drafting.survey import Survey
 from periop.drafting.vocabulary import is_preoperative, sounds_like_score
 from periop.errors import InputError, count_of
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.extract.columns import NAME
 from periop.extract.reading import Extract
 from periop.extract.terminology import terminology

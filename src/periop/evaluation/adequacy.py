@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.evaluation.sample_size import development_size, validation_size
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.evaluation.intervals import proportion
 from periop.evaluation.metrics import net_benefit
 from periop.evaluation.performance import Performance
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 TREAT_ALL = "act on every case"
 _SCHEMA = dict.fromkeys(("curve", "model"), pl.String()) | dict.fromkeys(

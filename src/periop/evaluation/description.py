@@ -7,10 +7,16 @@ import numpy as np
 import polars as pl
 
 from periop.analysis.result import Analysis
-from periop.disclosure import MISSING, hidden_cells, is_measurement, is_small, pooled
+from periop.disclosure import (
+    MISSING,
+    SMALLEST_SHOWN_COUNT,
+    hidden_cells,
+    is_measurement,
+    is_small,
+    pooled,
+)
 from periop.evaluation import significance
 from periop.evaluation.records import Record, tidy
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.features.base import YES_NO, Feature
 
 GROUPS = ("all", "without", "with")

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from periop.disclosure import is_small, shown
+from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small, shown
 from periop.evaluation import adequacy, comparisons, multilabel, subgroups, variation
 from periop.evaluation.bootstrap import Resamples
 from periop.evaluation.classification import Confusion, flags, is_flag, measures
@@ -16,7 +16,6 @@ from periop.evaluation.evidence import Evidence
 from periop.evaluation.metrics import METRICS
 from periop.evaluation.performance import Performance, with_patient_numbers
 from periop.evaluation.records import Record, estimated, tidy
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.parallel import run_jobs
 
 ALL_OUTCOMES = "all_outcomes"

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.evaluation import calibration, metrics
 from periop.evaluation.bootstrap import Resamples
 from periop.evaluation.intervals import (
@@ -134,7 +135,7 @@ class Performance:
         """Predicted risk (x) and observed risk (y, low, high), short of the most extreme cases."""
         if self._curve is None or len(self._curve_draws) < 2 or len(self.label) < 20:
             return None
-        tail = max(0.001, 5 / len(self.label))
+        tail = max(0.001, SMALLEST_SHOWN_COUNT / len(self.label))
         start, end = np.quantile(self._logit, [tail, 1 - tail]).round(1)
         grid = np.linspace(start, end, _CURVE_POINTS)
         design = calibration.spline(grid, self._curve.knots)

@@ -3,11 +3,17 @@
 import numpy as np
 import polars as pl
 
-from periop.disclosure import MISSING, hidden_cells, is_measurement, is_small, pooled
+from periop.disclosure import (
+    MISSING,
+    SMALLEST_SHOWN_COUNT,
+    hidden_cells,
+    is_measurement,
+    is_small,
+    pooled,
+)
 from periop.evaluation.intervals import Estimate
 from periop.evaluation.performance import Performance
 from periop.evaluation.records import Record, estimated
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 REPORTED = ("auroc", "calibration_slope", "oe_ratio")
 _MOST_LEVELS = 30

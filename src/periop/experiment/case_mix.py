@@ -9,7 +9,7 @@ from periop.analysis.result import Analysis
 from periop.deployment.mismatch import mismatches, tally
 from periop.deployment.model import Model
 from periop.deployment.profile import Summary
-from periop.disclosure import is_small
+from periop.disclosure import is_small, shown_percent
 from periop.exhibits import Exhibit
 from periop.experiment.packaging import definition_without_sql, months_of
 from periop.study.schema import Study
@@ -70,11 +70,7 @@ def _rows(model: Model, inputs: pl.DataFrame) -> list[tuple]:
     rows: list[tuple] = []
     for name in model.manifest.familiarity.watched:
         then, column, label = model.manifest.profile[name], inputs[name], model.features[name].label
-        hidden = is_small(column.null_count()) or is_small(column.count())
-        missing = (
-            round(100 * then.missing, 1),
-            None if hidden else round(100 * column.null_count() / len(column), 1),
-        )
+        missing = round(100 * then.missing, 1), shown_percent(column.null_count(), len(column))
         if then.levels is not None:
             text = column.cast(pl.String).str.to_lowercase()
             rows += [

@@ -12,9 +12,9 @@ from periop.deployment.familiarity import Familiarity
 from periop.deployment.manifest import Manifest, OutcomeCard
 from periop.deployment.model import Model
 from periop.deployment.profile import Summary
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.intervals import Z
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.experiment.development import Development
 from periop.experiment.explaining import sampled
 from periop.experiment.splits import patient_codes

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from periop.deployment.alerts import ALERT_PAUSE
-from periop.disclosure import is_small, shown
+from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
 from periop.evaluation.intervals import proportion
-from periop.exhibits import SMALLEST_SHOWN_COUNT, Exhibit
+from periop.exhibits import Exhibit
 from periop.experiment.design import Design
 from periop.experiment.replay import Replay, Tally
 from periop.study.validation import rule_name
@@ -78,8 +78,8 @@ def _table(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally]) -
             catches["Median lead time, hours"] = lead
         return {
             "Who calls": name,
-            **(calls if shown(tally.calls) is not None else dict.fromkeys(calls)),
-            **(catches if shown(tally.caught) is not None else dict.fromkeys(catches)),
+            **(dict.fromkeys(calls) if is_small(tally.calls) else calls),
+            **(dict.fromkeys(catches) if is_small(tally.caught) else catches),
         }
 
     caption = (

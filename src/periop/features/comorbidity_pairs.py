@@ -13,9 +13,9 @@ from pydantic import Field
 
 from periop.cohort.arrays import floats, positions
 from periop.cohort.cut import Known
-from periop.disclosure import is_small
+from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
 from periop.errors import InputError
-from periop.exhibits import SMALLEST_SHOWN_COUNT, Exhibit
+from periop.exhibits import Exhibit
 from periop.features.base import YES_NO, Feature, Step
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ import polars as pl
 
 from periop.cohort.arrays import floats, positions, ranges
 from periop.cohort.cut import Known
-from periop.exhibits import SMALLEST_SHOWN_COUNT, Exhibit
+from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.exhibits import Exhibit
 from periop.features.base import Feature, Step
 from periop.features.wording import analyte_words
 

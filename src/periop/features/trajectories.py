@@ -15,8 +15,9 @@ from pydantic import Field, PositiveFloat, model_validator
 from periop.cohort.arrays import positions, ranges
 from periop.cohort.cut import Known
 from periop.cohort.moments import Moment
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.errors import InputError, suggestion
-from periop.exhibits import SMALLEST_SHOWN_COUNT, Exhibit
+from periop.exhibits import Exhibit
 from periop.extract.columns import resolve_column
 from periop.features import trajectories_exhibits
 from periop.features.artifacts import ArtifactRules, clean_traces

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.errors import InputError
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 
 # Up to this many rows a Python loop is quicker than starting a Polars query.
 _FEW_ROWS = 256

@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from periop.models.folds import patient_folds
-
 INNER_FOLDS = 5
+
+
+def patient_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold, from 0: each patient is kept whole, and the events are spread evenly."""
+    patients = np.unique(groups, return_inverse=True)[1]
+    events = np.bincount(patients, labels)
+    shuffled = np.random.default_rng(seed).permutation(len(events))
+    dealt = np.empty(len(events), np.int64)
+    dealt[np.lexsort((shuffled, -events))] = np.arange(len(events)) % folds
+    return dealt[patients]
 
 
 def inner_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:

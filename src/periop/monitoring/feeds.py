@@ -3,8 +3,9 @@
 import polars as pl
 
 from periop.deployment.model import Model
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.errors import InputError
-from periop.exhibits import SMALLEST_SHOWN_COUNT, Exhibit
+from periop.exhibits import Exhibit
 from periop.monitoring.finding import Checked, Finding
 from periop.monitoring.observing import FAR, Observed
 from periop.monitoring.periods import FEWEST_SHOWN_PATIENTS, Period

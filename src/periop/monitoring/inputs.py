@@ -6,7 +6,7 @@ from scipy.special import chdtrc, ndtr
 
 from periop.deployment.model import Model
 from periop.deployment.profile import Summary, as_numbers
-from periop.disclosure import is_small
+from periop.disclosure import shown_percent
 from periop.exhibits import Exhibit
 from periop.monitoring.finding import SURE_AMONG_MANY, Action, Checked, Finding, share_change
 from periop.monitoring.observing import Observed
@@ -95,13 +95,12 @@ def _by_month(model: Model, observed: Observed, patients_then: int) -> pl.DataFr
     for month, places, patients in shown_months(observed.rows):
         for column in observed.inputs[places]:
             then = model.manifest.profile[column.name]
-            hidden = is_small(column.null_count()) or is_small(column.count())
             rows.append(
                 (
                     model.features[column.name].label,
                     month,
                     round(stability_index(then, column, patients, patients_then)[0], 3),
-                    None if hidden else round(100 * column.null_count() / len(column), 1),
+                    shown_percent(column.null_count(), len(column)),
                 )
             )
     return pl.DataFrame(rows, _COLUMNS, orient="row").fill_nan(None)

@@ -7,10 +7,11 @@ import polars as pl
 
 from periop.deployment.manifest import OutcomeCard
 from periop.deployment.model import Model
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.evaluation import metrics
 from periop.evaluation.intervals import standard_error
 from periop.evaluation.performance import Performance
-from periop.exhibits import SMALLEST_SHOWN_COUNT, Exhibit
+from periop.exhibits import Exhibit
 from periop.monitoring.finding import SURE, Checked, Finding
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import Period, shown_months

@@ -4,7 +4,7 @@ import polars as pl
 
 from periop.deployment.manifest import OutcomeCard
 from periop.deployment.model import Model
-from periop.disclosure import is_small
+from periop.disclosure import shown_percent
 from periop.exhibits import Exhibit
 from periop.monitoring.finding import SURE_AMONG_MANY, Checked, Finding, share_change
 from periop.monitoring.observing import Observed
@@ -61,9 +61,7 @@ def _mean(values: pl.Series) -> float:
 def _flagged(card: OutcomeCard, risk: pl.Series) -> float | None:
     if card.threshold is None:
         return None
-    alerts = int((risk >= card.threshold).sum())
-    hidden = is_small(alerts) or is_small(len(risk) - alerts)
-    return None if hidden else round(100 * alerts / len(risk), 1)
+    return shown_percent(int((risk >= card.threshold).sum()), len(risk))
 
 
 def _beyond(now: float, then: float, ratio: float) -> bool:

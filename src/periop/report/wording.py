@@ -5,8 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from periop.disclosure import is_small
-from periop.exhibits import SMALLEST_SHOWN_COUNT
+from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
 
 DASH = "–"
 HIDDEN = "hidden"

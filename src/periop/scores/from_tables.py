@@ -1,4 +1,4 @@
-"""Comparators whose numbers are licensed or unpublished, and so come from the user's table."""
+"""Comparators whose numbers periop does not ship: they come from the user's table."""
 
 from typing import TYPE_CHECKING
 

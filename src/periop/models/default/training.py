@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from periop.models.calibration import total_log_loss
 from periop.models.default.bins import Bins
-from periop.models.folds import patient_folds
+from periop.models.holdout import patient_folds
 
 BAGS = 8
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from periop.exhibits import SMALLEST_SHOWN_COUNT
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.models.encoding import Encoder
 
 VALUE, SPLINE, MISSING, LEVEL = range(4)

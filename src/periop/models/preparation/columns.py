@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from periop.disclosure import SMALLEST_SHOWN_COUNT
 from periop.errors import InputError, suggestion
-from periop.exhibits import SMALLEST_SHOWN_COUNT
 from periop.options import Options
 
 _FEWEST_BEYOND = SMALLEST_SHOWN_COUNT - 1

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from periop.disclosure import is_small
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import Findings, OutcomeFindings
 from periop.evaluation.records import first
@@ -138,4 +139,4 @@ def _weak_groups(found: OutcomeFindings, model: str) -> str | None:
 def _unlabeled(found: OutcomeFindings, model: str) -> str | None:
     unknown = sum(found.unknown_reasons.values())
     part = unknown / (unknown + found.labeled.cases)
-    return f"{percent(part)} of them" if part > _MANY_UNKNOWN and unknown >= 5 else None
+    return f"{percent(part)} of them" if part > _MANY_UNKNOWN and not is_small(unknown) else None

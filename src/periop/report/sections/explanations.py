@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from periop.disclosure import POOLED, is_measurement, pooled
+from periop.disclosure import POOLED, SMALLEST_SHOWN_COUNT, is_measurement, pooled
 from periop.evaluation.description import as_described
 from periop.evaluation.evidence import Evidence, Explanation
 from periop.report import charts, wording
@@ -214,7 +214,7 @@ def _draw_dependence(
         effects = explanation.contributions[:, index]
         if is_measurement(values):
             x = values.cast(pl.Float64).to_numpy()
-            tail = min(max(0.01, 5 / (len(values) - values.null_count())), 0.5)
+            tail = min(max(0.01, SMALLEST_SHOWN_COUNT / (len(values) - values.null_count())), 0.5)
             low, high = np.nanquantile(x, [tail, 1 - tail])
             x = np.where((x >= low) & (x <= high), x, np.nan)
         else:
