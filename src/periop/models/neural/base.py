@@ -114,7 +114,7 @@ class NeuralModel(StoppingModel):
         net = self._new_net(labels.shape[1])
         net.prior.copy_(torch.from_numpy(logit(np.average(labels, axis=0, weights=weights))))
         parts = (labels, weights / weights[weights > 0].mean())
-        self.best_epoch_ = train(
+        train(
             net.to(device),
             self._new_optimizer(net),
             self._inputs(matrix, device),

@@ -98,8 +98,8 @@ def train(
     epochs: int,
     patience: int,
     seed: int,
-) -> int:
-    """Leave `net` as it was after its best epoch, and return that epoch's number."""
+) -> None:
+    """Leave `net` as it was after its best epoch."""
     device, random = inputs.values.device, np.random.default_rng(seed)
     training = np.flatnonzero(~watched)
     held = torch.from_numpy(np.flatnonzero(watched) if watched.any() else training).to(device)
@@ -121,7 +121,6 @@ def train(
         raise DivergedError("The network's loss was never finite. Lower its `learning_rate`.")
     net.load_state_dict(best_state)
     net.zero_grad()
-    return best_epoch + 1
 
 
 def _set_gradients(
