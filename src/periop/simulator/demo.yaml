@@ -11,5 +11,6 @@ outcomes:
 predictors: [age, sex, asa, emergency, procedure, bmi, spo2_preop]
 models: [default]
 comparators: [asa, surgical_apgar]
+validation: {folds: 3}  # five is the default; three keep the demo short
 subgroups: [sex, site]
 seed: 0
