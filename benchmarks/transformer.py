@@ -85,7 +85,7 @@ def compare(features: int, batches: int, test_rows: int, device: str = "cpu") ->
 
 def measure() -> list[Result]:
     torch.set_num_threads(threads())
-    return [compare(50, 20, 1500), compare(151, 12, 600)]
+    return [compare(50, 40, 4000), compare(151, 36, 2000)]
 
 
 if __name__ == "__main__":
