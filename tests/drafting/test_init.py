@@ -244,7 +244,8 @@ def test_errors_say_what_to_change_and_leave_no_file(tmp_path):
         (
             False,
             "postop_creatinine peak_lactate stroke LOS op_minutes emergency_reoperation agent "
-            "discharge_weight creatinine_day_2 icu_admission dc_status anemia_after",
+            "discharge_weight creatinine_day_2 icu_admission dc_status anemia_after "
+            "surgical_site_infection insulin_in_ICU",
         ),
     ],
 )

@@ -290,3 +290,8 @@ def test_derived_columns():
         timezone="Europe/Paris",
     )
     assert cases.select("bmi", "lean", "end").row(0) == (20, True, datetime(2021, 3, 4, 8, 30))
+
+
+@pytest.mark.parametrize("grades", [["1", "2", "2", "3a", "3b", "4"], ["None", "1", "2", "3"]])
+def test_no_grade_among_numbered_ones_is_lost(grades):
+    assert column(grades) == grades

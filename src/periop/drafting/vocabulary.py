@@ -93,6 +93,7 @@ _LATE = re.compile(
     r"\bpost|intra ?op|peri ?op|\bpod\b|\bday \d|after|during|discharg|\bdc\b|follow|delta|change"
     r"|\b(peak|max|min|nadir|lowest|highest|worst|last|final|new|actual)\b|unplanned|duration"
     r"|minutes|\btime\b|\bdays\b|\blos\b|\bstay|readmi|\bre ?op|\bredo\b|return|conver|loss"
+    r"|infect|\bssi\b|infusion|\bin (icu|itu|hdu|pacu|recovery)\b"
 )
 _OUTCOME = re.compile(
     r"mortal|death|\bdied|\bdead|decease|expire|complication|morbid|\baki\b|\bicu ?adm|readmi"

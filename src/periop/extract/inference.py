@@ -59,15 +59,28 @@ def _vote(text: str) -> str:
     return "no result" if _NO_RESULT.fullmatch(text) else "text"
 
 
+def _are_grades(levels: Counter[str]) -> bool:
+    """Stages such as 2, 3a and 3b, or None, 1 and 2: as numbers, whole classes would be lost."""
+    grades = {level for level in levels if level == "none" or not _NO_RESULT.fullmatch(level)}
+    if not all(re.fullmatch(r"none|\d[a-c]?", grade) for grade in grades):
+        return False
+    none_is_lowest = levels["none"] > _STRAYS * levels.total() and "0" not in grades
+    return none_is_lowest or any(len(grade) == 2 for grade in grades)
+
+
 def infer_type(series: pl.Series) -> ColumnType:
     is_code = _CODE_NAME.search(snake_case(series.name))
     if not is_textual(series.dtype):
         return "text" if is_code and series.dtype.is_numeric() else column_type(series.dtype)
     votes: Counter[str] = Counter()
+    levels: Counter[str] = Counter()
     for value, weight in _sample(series):
         if not is_missing(text := tidy(value).casefold()):
             votes[_vote(text)] += weight
+            levels[text] += weight
     total = votes.total()
+    if _are_grades(levels):
+        return "text"
     voters = total - votes["no result"]
     if total and votes["boolean"] >= (1 - _STRAYS) * total:
         return "boolean"
