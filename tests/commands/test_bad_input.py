@@ -212,6 +212,29 @@ def test_a_whole_column_unlike_training_stops_predictions(run, tables, message):
     assert periop.predict(run.model, TABLES | tables, anyway=True)["warnings"].count() > 190
 
 
+def test_a_subgroup_unlike_the_whole_is_scored(run):
+    untested = TABLES | {"labs": LABS.filter(test="creatinine")}
+    oldest = TABLES | {"cases": CASES.with_columns(age=96 + pl.col("asa"))}
+    for tables in (untested, oldest):
+        assert periop.predict(run.model, tables)["warnings"].count() == 200
+    noise = pl.when(site="north").then(pl.col("noise").cast(str)).otherwise(pl.lit("not done"))
+    tables = TABLES | {"cases": CASES.with_columns(noise=noise)}
+    north = periop.predict(run.model, {"data": tables, "cohort": {"where": "site = 'north'"}})
+    assert len(north) == len(CASES.filter(site="north"))
+
+
+def test_another_hospitals_sites_are_scored_and_flagged(tmp_path):
+    model = periop.run(flat_study(CASES, predictors=["age", "site"]), tmp_path / "run").model
+    assert periop.predict(model, CASES.with_columns(site="urgency"))["warnings"].count() == 200
+
+
+def test_an_ambiguous_date_stops_predictions_only_where_it_may_matter(run):
+    tables = TABLES | {"cases": CASES.with_columns(seen=pl.lit("03/04/2021"))}
+    assert_frame_equal(periop.predict(run.model, tables), periop.predict(run.model, TABLES))
+    with pytest.raises(InputError, match="ambiguous"):
+        periop.predict(run.model, {"data": tables, "cohort": {"where": "seen > '2021-01-01'"}})
+
+
 def test_a_few_odd_cases_or_one_new_level_are_scored_and_flagged(run):
     few = {"cases": CASES.head(3), "labs": LABS.clear()}
     new_level = TABLES | {"cases": CASES.with_columns(urgency=pl.lit("expedited"))}

@@ -8,7 +8,7 @@ import polars as pl
 from periop.errors import InputError
 from periop.extract.column_typing import OLDEST_AGE, Typer
 from periop.extract.columns import CANONICAL, FILE, ROW, UNNAMED, find_column, resolve_column
-from periop.extract.inference import column_type
+from periop.extract.inference import column_type, infer_type
 from periop.extract.options import ColumnType, ReadingOptions
 from periop.extract.quality import Quality
 from periop.extract.records import TIME
@@ -146,6 +146,10 @@ def clean_cases(
         for name, kind in options.types.items()
         if not new_data or find_column(name, names)
     }
+    if new_data and not options.may_use_any_column:
+        # A few rows seldom settle the order of day and month, and these dates change no risk.
+        spare = frame.drop(ROW, FILE, *CANONICAL["cases"].values(), *declared, strict=False)
+        declared |= {column.name: "text" for column in spare if infer_type(column) == "time"}
     typer = Typer("cases", frame, origin, options, quality)
     cases = typer.run(declared)
     if "case_id" not in cases.columns:

@@ -143,6 +143,11 @@ class ReadingOptions(Options):
     )
     units: dict[str, str] = Field(default_factory=dict)
 
+    @property
+    def may_use_any_column(self) -> bool:
+        """Whether columns of cases matter besides those of a saved model."""
+        return True
+
     @field_validator("source")
     @classmethod
     def _find_source(cls, source: str | None, info: ValidationInfo) -> str | None:

@@ -106,6 +106,10 @@ class Study(ReadingOptions):
         return self._text
 
     @property
+    def may_use_any_column(self) -> bool:
+        return bool(self.derive or self.outcomes or self.cohort.conditions())
+
+    @property
     def replays(self) -> bool:
         return self.predict_at.anchor == "lab_day" and self.cohort.lab_days.part_days
 
