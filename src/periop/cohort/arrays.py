@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from periop.extract.values import FEW_TO_LOOK_UP, look_up_few
+
 MINUTE = 60_000_000  # in the microseconds that times are stored in
 NEVER = -(2**62)  # stands for a missing moment: nothing is known by then
-_FEW = 500  # up to here a Python loop beats the queries
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
@@ -18,8 +19,9 @@ def frozen(array: np.ndarray) -> np.ndarray:
 
 
 def microseconds(times: pl.Series) -> np.ndarray:
-    if isinstance(times.dtype, pl.Datetime) and not times.has_nulls():
-        return frozen(times.to_numpy().view(np.int64))
+    if isinstance(times.dtype, pl.Datetime):
+        ticks = times.to_numpy().view(np.int64)  # a missing time is the lowest integer
+        return frozen(np.maximum(ticks, NEVER) if times.has_nulls() else ticks)
     stamps = times.to_physical()
     return frozen((stamps.fill_null(NEVER) if stamps.has_nulls() else stamps).to_numpy())
 
@@ -31,9 +33,8 @@ def floats(values: pl.Series) -> np.ndarray:
 
 def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
     """The index of each text in `names`, which are distinct; -1 where it is not among them."""
-    if len(texts) + len(names) <= _FEW:
-        places = {name: place for place, name in enumerate(names) if name is not None}
-        return frozen(np.array([places.get(text, -1) for text in texts.to_list()], np.int32))
+    if len(texts) + len(names) <= FEW_TO_LOOK_UP:
+        return frozen(look_up_few(texts, names))
     from periop.extract.kernels import take
 
     if texts.dtype == pl.String:

@@ -13,6 +13,7 @@ from periop.cohort.arrays import MINUTE, NEVER, floats, frozen, microseconds, po
 from periop.cohort.lab_days import COVERING_CASE, are_lab_days
 from periop.errors import InputError
 from periop.extract.records import TIME, Records
+from periop.extract.values import levels_of
 from periop.options import Duration, Options
 
 # Units of rates and of levels, such as an inhaled agent's, which last until they are changed.
@@ -149,8 +150,8 @@ class Known:
         from periop.cohort.kernels import gather_traces, locate_traces
 
         vitals = self._table("vitals")
-        signals = sorted(vitals["signal"].unique().drop_nulls())
-        cases = self._case_ids.unique().drop_nulls()
+        signals = sorted(levels_of(vitals["signal"]))
+        cases = levels_of(self._case_ids)
         keys = positions(vitals["case_id"], cases), positions(vitals["signal"], signals)
         times, values = microseconds(vitals["time"]), floats(vitals["value"])
         # The spare last case stays empty, for lab days that no case covers.
@@ -184,7 +185,7 @@ class Known:
         """Each row with all of its case's or patient's entries, and the moment beside each."""
         entries = self._table(table)
         keys = self._case_ids if key == "case_id" else self.rows[key]
-        distinct = keys.unique().drop_nulls()
+        distinct = levels_of(keys)
         owner, wanted = positions(entries[key], distinct), positions(keys, distinct)
         order = np.argsort(owner, kind="stable")
         first = np.searchsorted(owner[order], wanted, "left")
@@ -262,8 +263,7 @@ class Known:
         else:
             issue = "no time and no discharged encounter, so not a feature"
             self.count("diagnoses", "time", issue, "kept", undated.sum())
-        shown = pl.Series(np.where(times <= moments, times, NEVER)).replace(NEVER, None)
-        return codes.with_columns(time=shown.cast(TIME)).filter(visible)
+        return codes.with_columns(_until(codes["time"], moments)).filter(visible)
 
     def _discharges(self, codes: pl.DataFrame) -> np.ndarray:
         cases, keys = self._records.cases, ["patient_id", "encounter_id"]
@@ -279,12 +279,16 @@ def cut(records: Records, rows: pl.DataFrame, lookback: Lookback | None = None) 
     return Known(records, rows, lookback or Lookback())
 
 
+def _until(times: pl.Series, moments: np.ndarray) -> pl.Series:
+    """With each time after its moment blanked."""
+    later = microseconds(times) > moments
+    return times.set(pl.Series(later), None) if later.any() else times
+
+
 def _without_the_future(rows: pl.DataFrame) -> pl.DataFrame:
-    at = rows["predicted_at"]
+    at = microseconds(rows["predicted_at"])
     columns = [
-        column.zip_with((column <= at).fill_null(False), column.clear(1))
-        if column.dtype == TIME and column.name != "predicted_at"
-        else column
+        _until(column, at) if column.dtype == TIME else column
         for column in rows
         if column.name != "died_in_hospital"
     ]

@@ -15,6 +15,7 @@ from periop.extract.quality import Quality
 from periop.extract.records import Records
 from periop.extract.rows import Rows, positions_in
 from periop.extract.storage import Scratch, Stored
+from periop.extract.values import levels_of, look_up
 
 SHARD_ROWS = 1_500_000
 _ROWS_A_CASE = 25  # what a case weighs by itself: its features fill a wide row
@@ -72,11 +73,11 @@ def count_keys(table: str, rows_by_key: pl.DataFrame, whole: Records, quality: Q
     known = (
         case_keys(whole.cases)["case_id"] if by_case else patients_in(whole.cases, whole.patients)
     )
-    key, rows = rows_by_key["key"], rows_by_key["rows"]
+    key, rows = rows_by_key["key"], rows_by_key["rows"].to_numpy()
     quality.rows_read[table] += int(rows.sum())
-    if key.has_nulls():
-        quality.count(table, KEY[table], issues.BLANK, "dropped", rows.filter(key.is_null()).sum())
-    orphans = rows.filter(~key.is_in(known.implode())).sum()
+    blank = rows[key.is_null().to_numpy()].sum() if key.has_nulls() else 0
+    quality.count(table, KEY[table], issues.BLANK, "dropped", blank)
+    orphans = rows[look_up(key, levels_of(known)) < 0].sum() - blank
     if by_case:
         quality.count(table, "case_id", issues.UNKNOWN_CASE, "dropped", orphans)
     elif len(known):

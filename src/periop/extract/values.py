@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,20 @@ _ASA = re.compile(
     r"(?: ?[-:] ?(?:no|mild|severe|life|moribund|healthy|brain|incapacitating)\b.*)?"
 )
 _FEW = 64  # up to here a Python loop beats a query
+FEW_TO_LOOK_UP = 500  # the same, where the loop only asks a dict
+
+
+def look_up_few(texts: pl.Series, names: Iterable[str | None]) -> np.ndarray:
+    """The position of each text among `names`, or -1. Null is never among them."""
+    places = {name: place for place, name in enumerate(names) if name is not None}
+    return np.array([places.get(text, -1) for text in texts.to_list()], np.int32)
 
 
 def look_up(series: pl.Series, known: pl.Series) -> np.ndarray:
     """The position of each value among the `known` ones, or -1."""
+    are_texts = series.dtype == known.dtype == pl.String and not known.has_nulls()
+    if are_texts and len(series) + len(known) <= FEW_TO_LOOK_UP:
+        return look_up_few(series, known)
     positions = pl.int_range(len(known), dtype=pl.Int32, eager=True)
     return series.replace_strict(known, positions, default=-1).cast(pl.Int32).to_numpy()
 
@@ -58,6 +68,12 @@ def distinct(series: pl.Series) -> tuple[np.ndarray, pl.Series]:
     codes = category_codes(series)
     positions, firsts = number_codes(codes, np.zeros(int(codes.max()) + 1, np.uint32))
     return positions, series.gather(firsts).cast(pl.String)
+
+
+def levels_of(series: pl.Series) -> pl.Series:
+    """The distinct values but null, in no order."""
+    values = series.unique() if len(series) > 1 else series
+    return values.drop_nulls() if values.has_nulls() else values
 
 
 def category_codes(series: pl.Series) -> np.ndarray:

@@ -17,6 +17,7 @@ import polars as pl
 from periop.cohort.arrays import positions
 from periop.cohort.cut import Known
 from periop.extract.columns import snake_case
+from periop.extract.values import levels_of
 from periop.features.base import YES_NO, Block, Feature
 
 _SCORES = {
@@ -57,14 +58,16 @@ class _Index:
                     key = system, prefix.strip()
                     self._prefixes[key] = self._prefixes.get(key, 0) | 1 << bit
 
-    def present(self, known: Known) -> np.ndarray:
-        """(conditions, rows): 1 or 0, and NaN for a row with no known diagnosis."""
-        codes, height = known.long("diagnoses"), known.rows.height
-        keys = codes["system"].cast(pl.String).fill_null("") + ":" + codes["code"].cast(pl.String)
-        distinct = keys.unique().drop_nulls()
-        bits = np.array([*(self._bits(*key.split(":", 1)) for key in distinct), 0], np.int64)
-        row, found = codes["row"].to_numpy(), np.zeros(height, np.int64)
-        np.bitwise_or.at(found, row, bits[positions(keys, distinct)])
+    def present(
+        self, keys: pl.Series, key_of: np.ndarray, row: np.ndarray, height: int
+    ) -> np.ndarray:
+        """(conditions, rows): 1 or 0, and NaN for a row with no known diagnosis.
+
+        Each diagnosis belongs to a `row`, and is `keys[key_of]`, which reads `system:code`.
+        """
+        bits = np.array([*(self._bits(*key.split(":", 1)) for key in keys), 0], np.int64)
+        found = np.zeros(height, np.int64)
+        np.bitwise_or.at(found, row, bits[key_of])
         present = (found >> np.arange(len(self.conditions))[:, None]) & 1
         for severe, mild in _MILDER.items():
             if severe in self.conditions:
@@ -111,9 +114,13 @@ class Diagnoses(Block):
         return features
 
     def compute(self, known: Known) -> pl.DataFrame:
+        codes = known.long("diagnoses")
+        given = codes["system"].cast(pl.String).fill_null("") + ":" + codes["code"].cast(pl.String)
+        keys = levels_of(given)
+        key_of, row = positions(given, keys), codes["row"].to_numpy()
         parts = []
         for index in map(_index, dict.fromkeys(self.indices)):
-            present = index.present(known)
+            present = index.present(keys, key_of, row, known.rows.height)
             parts += [np.einsum("sc,cr->sr", index.weights, present)]
             parts += [present] if self.conditions else []
         return self.frame(np.vstack(parts))

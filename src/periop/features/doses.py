@@ -6,6 +6,7 @@ import numpy as np
 
 from periop.cohort.arrays import MINUTE, NEVER, floats, microseconds, positions
 from periop.cohort.cut import Known
+from periop.extract.values import levels_of
 from periop.features.dose_units import conversion, inconvertible, parse_unit
 
 _WEIGHT_KG = (0.2, 650)
@@ -21,12 +22,12 @@ class Doses:
     def __init__(self, known: Known, weight: str | None, concentrations: Mapping[str, str]) -> None:
         table, self._concentrations = known.long("drugs"), concentrations
         self._height = known.rows.height
-        self._drugs = sorted(table["drug"].unique().drop_nulls())
-        named_units = sorted(table["unit"].unique().drop_nulls())
+        self._drugs = sorted(levels_of(table["drug"]))
+        named_units = sorted(levels_of(table["unit"]))
         self._units = [*named_units, None]
         drug = positions(table["drug"], self._drugs).astype(int)
         unit = positions(table["unit"], named_units) % len(self._units)
-        line = positions(table["given_as"], table["given_as"].unique().drop_nulls().sort())
+        line = positions(table["given_as"], levels_of(table["given_as"]).sort())
         parsed = [parse_unit(name or "") for name in self._units]
         lasting = np.array([kind.rate or kind.level for kind in parsed])[unit]
         row, dose = table["row"].to_numpy().astype(int), floats(table["dose"])

@@ -96,12 +96,15 @@ class FeaturePlan(Options):
 
     def inputs(self, known: Known) -> pl.DataFrame:
         columns = [_predictor(known.rows, name) for name in self.predictors]
-        inputs = pl.DataFrame(columns) if columns else pl.DataFrame(height=known.rows.height)
+        parts = [pl.DataFrame(columns)] if columns else []
         for block, renamed in zip(self.blocks, self._renamed(), strict=True):
             if block.columns:
                 computed = block.compute(known)
-                inputs = inputs.hstack(computed.rename(renamed) if renamed else computed)
-        return inputs
+                parts.append(computed.rename(renamed) if renamed else computed)
+        # `hstack` would make a Python object of every column.
+        return (
+            pl.concat(parts, how="horizontal") if parts else pl.DataFrame(height=known.rows.height)
+        )
 
     def collect(self, known: Known) -> dict[str, pl.DataFrame]:
         return {step.name: step.collect(known) for step in self.steps}
