@@ -76,9 +76,7 @@ class Familiarity:
 
 
 def _numbers(inputs: pl.DataFrame, names: list[str]) -> dict[str, np.ndarray]:
-    columns = map(inputs.get_column, names)
-    # For one row, a cast that changes nothing takes longer than all the checks.
-    return {c.name: c.to_numpy() if c.dtype == pl.Float64 else as_numbers(c) for c in columns}
+    return {name: as_numbers(inputs.get_column(name)) for name in names}
 
 
 def _oddities(

@@ -15,7 +15,9 @@ _DECILES = np.linspace(0.1, 0.9, 9)
 
 
 def as_numbers(column: pl.Series) -> np.ndarray:
-    return column.to_physical().cast(pl.Float64).to_numpy()
+    # For one row, a cast that changes nothing takes longer than all the checks.
+    floats = column if column.dtype == pl.Float64 else column.to_physical().cast(pl.Float64)
+    return floats.to_numpy()
 
 
 @dataclass(frozen=True)

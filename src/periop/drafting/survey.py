@@ -56,11 +56,7 @@ def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Su
         rows = prediction_rows(records, Moment.model_validate(moment))
         parts.append(rows)
         labeled.append(label_all(outcomes, rows, records))
-    problems = list(unready.values())
-    try:
-        quality.enforce()
-    except InputError as error:
-        problems += str(error).splitlines()
+    problems = [*unready.values(), *quality.problems()]
 
     rows = pl.concat(parts)
     columns = rows.drop(_KEYS, strict=False)

@@ -77,10 +77,12 @@ class Quality:
         schema = dict.fromkeys(["table", "column", "issue", "action"], pl.String)
         return pl.DataFrame(sorted(rows), pl.Schema({**schema, "rows": pl.Int64}), orient="row")
 
+    def problems(self) -> list[str]:
+        """Where the counts point to a wrong unit, key or clock rather than to stray rows."""
+        return [*self._wrong_units(), *self._wrong_columns(), *self._mixed_clocks()]
+
     def enforce(self) -> None:
-        """Stop where the counts point to a wrong unit, key or clock rather than to stray rows."""
-        problems = [*self._wrong_units(), *self._wrong_columns(), *self._mixed_clocks()]
-        if problems:
+        if problems := self.problems():
             raise InputError("\n".join(problems))
 
     def _wrong_units(self) -> list[str]:

@@ -4,7 +4,6 @@ import polars as pl
 
 from periop.deployment.model import Model
 from periop.disclosure import SMALLEST_SHOWN_COUNT
-from periop.errors import InputError
 from periop.exhibits import Exhibit
 from periop.monitoring.finding import Checked, Finding
 from periop.monitoring.observing import FAR, Observed
@@ -19,6 +18,9 @@ _NOUNS = {"labs": "test", "vitals": "signal", "drugs": "drug"}
 
 
 def check_feeds(model: Model, observed: Observed, recent: Period) -> Checked:
+    faults = [
+        Finding("reading", "", text, "Check the data") for text in observed.quality.problems()
+    ]
     units = _unit_changes(model, observed.levels, recent)
     names = [
         finding
@@ -27,18 +29,9 @@ def check_feeds(model: Model, observed: Observed, recent: Period) -> Checked:
     ]
     return Checked(
         "Units and names",
-        _reading_problems(observed) + units + names,
+        faults + units + names,
         [_far_exhibit(model, observed.levels, units), _names_exhibit(observed.names, names)],
     )
-
-
-def _reading_problems(observed: Observed) -> list[Finding]:
-    """What would stop `periop predict` is here a finding."""
-    try:
-        observed.quality.enforce()
-    except InputError as error:
-        return [Finding("reading", "", line, "Check the data") for line in str(error).splitlines()]
-    return []
 
 
 def _unit_changes(model: Model, levels: pl.DataFrame, recent: Period) -> list[Finding]:
