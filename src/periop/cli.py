@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -262,7 +263,23 @@ class _Stopped(BaseException):
     """Ctrl-C or a termination request; unwinding removes unfinished output."""
 
 
+def _repeat_lost_stop(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a finalizer or a library's callback raises, and the job would go on."""
+    if isinstance(lost.exc_value, _Stopped):
+        again = threading.Timer(0.02, os.kill, [os.getpid(), lost.exc_value.args[0]])
+        again.daemon = True
+        again.start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
+def _exit_stopped(stop: _Stopped) -> None:
+    print("Stopped.", file=sys.stderr, flush=True)
+    os._exit(128 + stop.args[0])  # without waiting for fits in other threads
+
+
 def main() -> None:
+    sys.unraisablehook = _repeat_lost_stop
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     # Walking the libraries' objects, while they load and again at exit, costs a second a run.
@@ -274,8 +291,12 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except _Stopped as stop:
-        print("Stopped.", file=sys.stderr, flush=True)
-        os._exit(128 + stop.args[0])  # without waiting for fits in other threads
-    except Exception:
+        _exit_stopped(stop)
+    except Exception as error:
+        cause = error.__cause__
+        while cause and not isinstance(cause, _Stopped):  # compiled code wraps it in SystemError
+            cause = cause.__cause__
+        if isinstance(cause, _Stopped):
+            _exit_stopped(cause)
         sys.excepthook(*sys.exc_info())
         sys.exit(70)  # a fault of ours; Python's own 1 would read as the monitor's "action is due"

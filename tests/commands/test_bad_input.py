@@ -388,3 +388,19 @@ def test_a_stopped_run_leaves_no_folder_and_resumes(run, tmp_path, stop):
     assert not output.exists()
     assert_frame_equal(periop.run(study, output).predictions, run.predictions)
     assert not list(tmp_path.glob(".run*"))
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "type('Held', (), {'__del__': lambda _: signal.raise_signal(2)})(); time.sleep(60)",
+        "try: signal.raise_signal(2)\n    except BaseException as e: raise SystemError from e",
+    ],
+    ids=["in a finalizer", "wrapped by compiled code"],
+)
+def test_ctrl_c_stops_wherever_it_lands(job):
+    script = f"import signal, time\nfrom periop import cli\ndef job():\n    {job}\n"
+    done = subprocess.run(
+        [sys.executable, "-c", f"{script}cli.app = job\ncli.main()"], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (130, "Stopped.\n")
