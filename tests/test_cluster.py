@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import periop
 from periop.cli import app
 from periop.errors import InputError
-from periop.extract import shards, storage
+from periop.extract.sharding import shards, storage
 from periop.parallel import run_jobs
 from periop.yaml_text import parse_yaml
 from tests.cohorts import QUICK_MODEL

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 import periop
 from periop.analysis import spilling
 from periop.commands.table import stream_table
-from periop.extract import shards
+from periop.extract.sharding import shards
 from tests.cohorts import flat_cohort, flat_study
 
 

@@ -6,7 +6,7 @@ import pytest
 import periop
 from periop.analysis.coverage import gaps
 from periop.evaluation.sample_size import development_size
-from periop.extract.shards import Shard
+from periop.extract.sharding.shards import Shard
 from tests.outcomes.hospital import at, case, creatinine
 
 JANUARY = -24 * 60  # more than 30 days from the others, which are in March

@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 from periop.errors import InputError
-from periop.extract import files
+from periop.extract.formats import files
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 from tests.extract.support import issues, read_all

@@ -15,15 +15,15 @@ from hypothesis import strategies as st
 
 from periop.decoding import decode
 from periop.errors import InputError
-from periop.extract import hl7
 from periop.extract.columns import ROW
-from periop.extract.fhir import fhir_tables
-from periop.extract.numerals import parse_number, to_numbers
+from periop.extract.fhir.resources import fhir_tables
+from periop.extract.formats.text import read_text
+from periop.extract.hl7 import messages as hl7
+from periop.extract.parsing.numerals import parse_number, to_numbers
+from periop.extract.parsing.times import to_times
+from periop.extract.parsing.values import normalize_code, parse_asa
 from periop.extract.quality import Quality
-from periop.extract.terminology import normalize_unit
-from periop.extract.text import read_text
-from periop.extract.times import to_times
-from periop.extract.values import normalize_code, parse_asa
+from periop.extract.terms.terminology import normalize_unit
 from periop.options import format_duration, parse_duration
 
 PIECES = [

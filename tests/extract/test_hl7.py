@@ -6,7 +6,7 @@ import pytest
 
 from periop.decoding import decode
 from periop.errors import InputError
-from periop.extract import hl7
+from periop.extract.hl7 import messages as hl7
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 

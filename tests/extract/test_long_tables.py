@@ -8,7 +8,7 @@ from periop.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.quality import Quality
 from periop.extract.reading import read_records
-from periop.extract.terminology import built_in_terms, normalize_unit, terminology
+from periop.extract.terms.terminology import built_in_terms, normalize_unit, terminology
 from periop.options import parse_options
 from tests.extract.support import issues, labs_of
 

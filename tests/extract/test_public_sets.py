@@ -11,7 +11,7 @@ import pytest
 import periop
 from periop.decoding import decode
 from periop.errors import InputError
-from periop.extract import hl7
+from periop.extract.hl7 import messages as hl7
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 from periop.study.loading import load_study

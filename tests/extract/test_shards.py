@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from periop.extract import kernels, shards, storage, survey
+from periop.extract.cleaning import kernels
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
+from periop.extract.sharding import shards, storage, survey
 from tests.extract.support import issues, read_all
 
 CASES = 60

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from periop.errors import InputError
-from periop.extract.cases import column_types
+from periop.extract.cleaning.cases import column_types
 from periop.extract.columns import resolve_column
-from periop.extract.numerals import parse_number
 from periop.extract.options import ReadingOptions
+from periop.extract.parsing.numerals import parse_number
+from periop.extract.parsing.values import normalize_code, normalize_system, parse_asa
 from periop.extract.reading import read_records
-from periop.extract.values import normalize_code, normalize_system, parse_asa
 from tests.extract.support import cases_of, issues
 
 

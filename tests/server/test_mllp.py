@@ -10,7 +10,7 @@ from itertools import count
 
 import hl7
 
-from periop.extract.hl7 import split_messages
+from periop.extract.hl7.messages import split_messages
 from periop.server.feed.mllp import LARGEST_MESSAGE
 from periop.server.store import read_store
 from tests.server.support import Server, answer, eventually, oru, potassium

@@ -16,7 +16,7 @@ from periop.errors import InputError
 from periop.extract.quality import Quality
 from periop.extract.reading import Extract, open_extract
 from periop.extract.records import Records
-from periop.extract.shards import Shard
+from periop.extract.sharding.shards import Shard
 from periop.features.plan import FeaturePlan, make_plan
 from periop.outcomes.base import Outcome
 from periop.outcomes.registry import label_all

@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from periop.errors import InputError
+from periop.extract.parsing.times import to_local
 from periop.extract.reading import Extract
-from periop.extract.times import to_local
 
 
 def meds_label_file(folder: str | Path, outcome: str) -> Path:

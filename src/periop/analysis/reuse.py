@@ -11,7 +11,7 @@ import polars as pl
 from periop.analysis.building import analyze
 from periop.analysis.result import Analysis
 from periop.cohort.eligibility import FlowStep
-from periop.extract.cache import hash_file
+from periop.extract.formats.cache import hash_file
 from periop.extract.quality import Quality
 from periop.extract.reading import Extract
 from periop.features.plan import FeaturePlan

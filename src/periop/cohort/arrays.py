@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from periop.extract.values import FEW_TO_LOOK_UP, look_up_few
+from periop.extract.parsing.values import FEW_TO_LOOK_UP, look_up_few
 
 MINUTE = 60_000_000  # in the microseconds that times are stored in
 NEVER = -(2**62)  # stands for a missing moment: nothing is known by then
@@ -35,7 +35,7 @@ def positions(texts: pl.Series, names: Sequence[str] | pl.Series) -> np.ndarray:
     """The index of each text in `names`, which are distinct; -1 where it is not among them."""
     if len(texts) + len(names) <= FEW_TO_LOOK_UP:
         return frozen(look_up_few(texts, names))
-    from periop.extract.kernels import take
+    from periop.extract.cleaning.kernels import take
 
     if texts.dtype == pl.String:
         texts = texts.cast(pl.Categorical(pl.Categories.random()))

@@ -12,8 +12,8 @@ from pydantic import model_validator
 from periop.cohort.arrays import MINUTE, NEVER, floats, frozen, microseconds, positions, ranges
 from periop.cohort.lab_days import COVERING_CASE, are_lab_days
 from periop.errors import InputError
+from periop.extract.parsing.values import levels_of
 from periop.extract.records import TIME, Records
-from periop.extract.values import levels_of
 from periop.options import Duration, Options
 
 # Units of rates and of levels, such as an inhaled agent's, which last until they are changed.
@@ -34,6 +34,14 @@ class Lookback(Options):
     @classmethod
     def _read_bare_duration(cls, given: Any) -> Any:
         return {"labs": given} if isinstance(given, str) else given
+
+    def within(self, history: timedelta | None) -> "Lookback":
+        """Reaching back no further than `history`."""
+        if history is None:
+            return self
+        tables = ("labs", "vitals", "diagnoses")
+        reach = {table: min(getattr(self, table) or history, history) for table in tables}
+        return self.model_copy(update=reach)
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class Known:
 
     def __init__(self, records: Records, rows: pl.DataFrame, lookback: Lookback) -> None:
         self._records = records
-        self._lookback = lookback
+        self._lookback = lookback.within(records.history)
         self._long: dict[str, pl.DataFrame] = {}
         self.rows = _without_the_future(rows)
         self.timezone = records.timezone

@@ -9,8 +9,8 @@ from pydantic import PositiveInt
 
 from periop.cohort.arrays import microseconds, positions
 from periop.errors import InputError
+from periop.extract.parsing.times import to_local
 from periop.extract.records import TIME, Records
-from periop.extract.times import to_local
 from periop.options import Duration, Options
 
 if TYPE_CHECKING:

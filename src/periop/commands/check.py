@@ -19,7 +19,7 @@ from periop.evaluation.sample_size import development_size, validation_size
 from periop.experiment.development import check_models
 from periop.extract.quality import Quality
 from periop.extract.reading import Extract
-from periop.extract.shards import Shard
+from periop.extract.sharding.shards import Shard
 from periop.parallel import run_jobs
 from periop.study.loading import StudyLike, load_study
 

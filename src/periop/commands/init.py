@@ -12,8 +12,8 @@ from periop.drafting.survey import survey
 from periop.drafting.writing import study_text
 from periop.errors import InputError
 from periop.extract.options import ReadingOptions
+from periop.extract.parsing.times import to_local
 from periop.extract.reading import Extract, open_extract
-from periop.extract.times import to_local
 from periop.files import whole_file
 from periop.options import parse_options
 from periop.progress import note

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from periop.errors import InputError
-from periop.extract.files import table_of
+from periop.extract.formats.files import table_of
 from periop.study.schema import Study
 
 

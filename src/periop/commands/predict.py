@@ -18,7 +18,7 @@ from periop.deployment.new_data import open_for_model
 from periop.deployment.storage import load_model
 from periop.errors import InputError, count_of
 from periop.extract.quality import Quality
-from periop.extract.shards import Shard
+from periop.extract.sharding.shards import Shard
 from periop.files import table_output
 from periop.parallel import run_jobs
 from periop.progress import note

@@ -12,7 +12,7 @@ from periop.extract.columns import find_column
 from periop.extract.options import ReadingOptions, Terms
 from periop.extract.reading import Extract, open_extract
 from periop.extract.records import TABLES
-from periop.extract.terminology import extended
+from periop.extract.terms.terminology import extended
 from periop.stash import cache_folder
 from periop.study.schema import Study
 from periop.study.validation import ThresholdRule

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
-from periop.extract.values import is_textual
+from periop.extract.parsing.values import is_textual
 
 MOST_LEVELS = 200
 _DECILES = np.linspace(0.1, 0.9, 9)

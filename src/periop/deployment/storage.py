@@ -8,7 +8,7 @@ from typing import Any
 from periop.deployment.manifest import Manifest
 from periop.deployment.model import Model
 from periop.errors import InputError
-from periop.extract.cache import hash_file
+from periop.extract.formats.cache import hash_file
 from periop.models.fitted import FittedModel
 from periop.options import parse_options
 

@@ -6,8 +6,8 @@ import polars as pl
 
 from periop.drafting.vocabulary import COLUMNS
 from periop.extract.columns import loose
-from periop.extract.inference import infer_type
-from periop.extract.values import as_string, to_text
+from periop.extract.parsing.inference import infer_type
+from periop.extract.parsing.values import as_string, to_text
 
 _CLOCK = r"(?i)^\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?$"
 

@@ -8,10 +8,10 @@ from periop.drafting.matching import TIME_PARTS, Sample
 from periop.drafting.quoting import sql_name
 from periop.errors import InputError
 from periop.extract.columns import FILE, KEY, NAME, OPTIONAL, REQUIRED, ROW, loose, snake_case
-from periop.extract.files import SUFFIXES, find_tables, read_raw, reading_errors
+from periop.extract.formats.files import SUFFIXES, find_tables, read_raw, reading_errors
+from periop.extract.parsing.values import to_identifier
 from periop.extract.records import TABLES
 from periop.extract.sources.inputs import list_files, list_sheets, sheet_rows
-from periop.extract.values import to_identifier
 
 _SAMPLE_ROWS = 200_000
 _MOST_TABLES = 50

@@ -13,11 +13,11 @@ from periop.drafting.clocks import dates_of_clocks, with_dates
 from periop.drafting.quoting import sql_name
 from periop.drafting.vocabulary import COLUMNS, FILES
 from periop.extract.columns import NAME, loose
-from periop.extract.inference import infer_type
+from periop.extract.parsing.inference import infer_type
+from periop.extract.parsing.times import to_times
+from periop.extract.parsing.values import map_text, parse_asa, to_boolean, to_identifier, to_text
 from periop.extract.quality import Quality
-from periop.extract.terminology import is_unit, terminology
-from periop.extract.times import to_times
-from periop.extract.values import map_text, parse_asa, to_boolean, to_identifier, to_text
+from periop.extract.terms.terminology import is_unit, terminology
 
 TIME_PARTS = (
     "start", "end", "admitted", "discharged", "birth_date", "died", "followed_until", "time",

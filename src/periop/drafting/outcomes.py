@@ -9,8 +9,8 @@ from periop.drafting.quoting import sql_name, sql_text
 from periop.drafting.vocabulary import COLUMNS, sounds_like_outcome
 from periop.errors import InputError, suggestion
 from periop.extract.columns import find_column, loose, snake_case
+from periop.extract.parsing.values import to_boolean
 from periop.extract.reading import Extract
-from periop.extract.values import to_boolean
 
 Settings = dict[str, str]
 

@@ -56,7 +56,7 @@ def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Su
         rows = prediction_rows(records, Moment.model_validate(moment))
         parts.append(rows)
         labeled.append(label_all(outcomes, rows, records))
-    problems = [*unready.values(), *quality.problems()]
+    problems = [*unready.values(), *map(str, quality.stopping())]
 
     rows = pl.concat(parts)
     columns = rows.drop(_KEYS, strict=False)

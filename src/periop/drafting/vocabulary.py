@@ -3,7 +3,7 @@
 import re
 
 from periop.analysis.leaks import name_words
-from periop.extract.terminology import terminology
+from periop.extract.terms.terminology import terminology
 
 _ID = "(id|no|nr|num|number|key)"
 _WHEN = "(date)?(time|dt|dttm|ts|at|on)?(stamp)?"

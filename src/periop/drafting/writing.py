@@ -11,7 +11,7 @@ from periop.drafting.vocabulary import is_preoperative, sounds_like_score
 from periop.errors import InputError, count_of
 from periop.extract.columns import NAME
 from periop.extract.reading import Extract
-from periop.extract.terminology import terminology
+from periop.extract.terms.terminology import terminology
 from periop.scores.registry import parse_comparator
 
 _MOST_NAMES = 40

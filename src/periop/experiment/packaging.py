@@ -18,12 +18,12 @@ from periop.evaluation.intervals import Z
 from periop.experiment.development import Development
 from periop.experiment.explaining import sampled
 from periop.experiment.splits import patient_codes
-from periop.extract.cases import column_types
+from periop.extract.cleaning.cases import column_types
 from periop.extract.columns import find_column
 from periop.extract.options import Term
 from periop.extract.reading import Extract
 from periop.extract.sql import columns_in
-from periop.extract.terminology import terminology
+from periop.extract.terms.terminology import terminology
 from periop.features.plan import FeaturePlan
 from periop.outcomes.base import Outcome
 from periop.outcomes.column import ConditionOutcome

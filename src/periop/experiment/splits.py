@@ -11,9 +11,9 @@ from periop.disclosure import is_small
 from periop.errors import InputError
 from periop.evaluation.performance import with_patient_numbers
 from periop.extract.columns import resolve_column
+from periop.extract.parsing.times import to_utc
 from periop.extract.records import TIME
 from periop.extract.sql import meets
-from periop.extract.times import to_utc
 from periop.models.holdout import inner_folds
 from periop.study.validation import Validation
 

@@ -6,34 +6,20 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from periop.errors import OR_IN_STUDY, InputError, suggestion
+from periop.extract.records import TABLES
+from periop.extract.terms.meanings import meanings
 
 # Added by the readers, so that a message can point into the file.
 ROW, FILE = "__row", "__file"
 UNNAMED = "unnamed_column_"
 
+# Before a column's name: its values as the file coded them, which conditions may ask for.
+CODED = "__coded_"
+
 REQUIRED = {
-    "cases": (),
-    "patients": ("patient_id",),
-    "labs": ("patient_id", "time", "test", "value"),
-    "vitals": ("case_id", "time"),
-    "drugs": ("case_id", "time", "drug", "dose", "unit"),
-    "diagnoses": ("patient_id", "code"),
-    "procedures": ("case_id", "code"),
-    "events": ("patient_id", "time", "event"),
+    table: tuple(name for name, meaning in meanings(table).items() if meaning.required)
+    for table in TABLES
 }
-OPTIONAL = {
-    "cases": (
-        "case_id", "patient_id", "encounter_id", "start", "end", "admitted", "discharged",
-        "died_in_hospital", "age", "sex", "asa", "asa_emergency", "procedure", "site", "birth_date",
-    ),
-    "patients": ("birth_date", "sex", "died", "followed_until"),
-    "labs": ("unit", "reported", "location", "department", "code"),
-    "vitals": ("signal", "value", "unit"),
-    "drugs": ("stop",),
-    "diagnoses": ("encounter_id", "system", "time", "poa"),
-    "procedures": ("system",),
-    "events": (),
-}  # fmt: skip
 KEY = {table: required[0] for table, required in REQUIRED.items() if required}
 NAME = {"labs": "test", "vitals": "signal", "drugs": "drug", "events": "event"}
 
@@ -52,9 +38,16 @@ def loose(name: str) -> str:
     return snake_case(name).replace("_", "")
 
 
-CANONICAL = {
-    table: {loose(name): name for name in REQUIRED[table] + OPTIONAL[table]} for table in REQUIRED
+CANONICAL = {table: {loose(name): name for name in meanings(table)} for table in TABLES}
+_SYNONYMS = {
+    table: {loose(other): name for name, own in meanings(table).items() for other in own.synonyms}
+    for table in TABLES
 }
+
+
+def visible(columns: Iterable[str]) -> list[str]:
+    """The columns that a user would know, without those that the readers add."""
+    return [name for name in columns if name not in (ROW, FILE) and not name.startswith(CODED)]
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
@@ -70,7 +63,7 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
 
 def resolve_column(name: str, columns: Iterable[str], table: str = "cases") -> str:
     """As `find_column`, but a name that means no column is an error."""
-    columns = [column for column in columns if column not in (ROW, FILE)]
+    columns = visible(columns)
     if (found := find_column(name, columns)) is None:
         raise InputError(f"{table} has no column '{name}'. {suggestion(name, columns)}")
     return found
@@ -108,6 +101,10 @@ def canonical_names(
                 f"{origin}: both '{free[0]}' and '{free[1]}' could be {name}. Rename one."
             )
         names[name if name in free else free[0]] = name
+    for synonym, name in _SYNONYMS[table].items():
+        column = next((c for c in columns if loose(c) == synonym and c not in names), None)
+        if column and name not in names.values():
+            names[column] = name
 
     wide = is_wide(table, names.values())
     for name in REQUIRED[table] + (("signal", "value") if table == "vitals" and not wide else ()):

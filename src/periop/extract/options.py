@@ -1,5 +1,6 @@
 """What a study can say about reading its data."""
 
+import io
 import re
 from collections.abc import Mapping
 from datetime import date
@@ -29,7 +30,18 @@ ColumnType = Literal["number", "text", "boolean", "time"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 
 LARGEST_TERMINOLOGY_BYTES = 5_000_000
-_PORTABLE = {"columns", "types", "timezone", "date_order", "decimal", "terminology", "units"}
+_PORTABLE = {
+    "columns",
+    "types",
+    "timezone",
+    "date_order",
+    "decimal",
+    "terminology",
+    "units",
+    "encoding",
+    "missing",
+    "offsets",
+}
 
 
 def _conversion(given: Any) -> Any:
@@ -53,6 +65,7 @@ class Term(Options):
         default_factory=dict
     )
     range: tuple[float, float] | None = None
+    highest: dict[str, float] = Field(default_factory=dict)  # a drug's plausible doses, by unit
     becomes: str | None = None  # another term, whose unit `convert` leads to
 
 
@@ -137,6 +150,7 @@ class ReadingOptions(Options):
     timezone: str | None = None
     date_order: DateOrder | None = None
     decimal: Literal["point", "comma"] | None = None
+    encoding: str | None = None
     followed_until: date | None = None
     terminology: dict[Literal["labs", "vitals", "drugs", "events"], Terms] = Field(
         default_factory=dict
@@ -162,6 +176,14 @@ class ReadingOptions(Options):
         except (KeyError, ValueError, OSError):
             hint = suggestion(str(zone), available_timezones())
             raise ValueError(f"'{zone}' is not a time zone. {hint}") from None
+
+    @field_validator("encoding", mode="before")
+    @classmethod
+    def _check_encoding(cls, name: Any) -> str | None:
+        try:
+            return None if name is None else io.TextIOWrapper(io.BytesIO(), str(name)).encoding
+        except LookupError:
+            raise ValueError(f"'{name}' is not an encoding, such as gbk or windows-1251") from None
 
     @field_validator("followed_until", mode="before")
     @classmethod

@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from periop.core.problems import raise_all
 from periop.errors import InputError, suggestion
-from periop.extract.cache import hash_file, hash_frame
-from periop.extract.cases import clean_cases, clean_patients
+from periop.extract.cleaning.cases import clean_cases, clean_patients
+from periop.extract.cleaning.rows import key_codes, settle_table
 from periop.extract.columns import KEY, REQUIRED, canonical_names
-from periop.extract.files import Raw, find_tables, reading_errors
+from periop.extract.formats.cache import hash_file, hash_frame
+from periop.extract.formats.files import Raw, find_tables, reading_errors
 from periop.extract.options import Database, ReadingOptions
 from periop.extract.quality import Quality
-from periop.extract.records import TABLES, Records
-from periop.extract.rows import key_codes, settle_table
-from periop.extract.shards import Part, Shard, count_keys, make_shards, patients_in
-from periop.extract.storage import Scratch, Stored
+from periop.extract.records import TABLES, Calendar, Records
+from periop.extract.sharding.shards import Part, Shard, count_keys, make_shards, patients_in
+from periop.extract.sharding.storage import Scratch, Stored
 
 _LONG_TABLES = TABLES[2:]
 
@@ -98,18 +99,31 @@ class Extract:
         )
         self._new_data, self._scratch = new_data, Scratch(cache)
         self._stored: dict[str, Stored] = {}
+        self._headers: dict[str, dict[str, str]] = {}
         self._hashed: dict[str, Path | pl.DataFrame] = {}
+        self.quality = Quality()
+        self.calendar: Calendar = "real"
         wanted = TABLES if tables is None else ("cases", "patients", *tables)
         found = self._find(options, wanted, cache)
         self._raw = {table: read for table, read in found.items() if table in wanted}
         self.tables = frozenset(self._raw)
         self.synthetic = _is_synthetic(options.data)
-        self.quality = Quality()
 
         renamed = {table: self._collect(table) for table in sorted(self.tables - {*_LONG_TABLES})}
         self.numbered = "cases" in renamed and self._lacks_case_id(*renamed["cases"])
         self._whole = _whole_tables(renamed, options, self.quality, new_data)
         self.cases, self.patients = self._whole.cases, self._whole.patients
+
+    @property
+    def dated(self) -> bool:
+        """Whether its dates are real. If not, no output may show one or divide cases by one."""
+        return self.calendar == "real"
+
+    def headers(self, table: str) -> dict[str, str]:
+        """For each column that is read, by periop's name, its name in the file."""
+        if table in _LONG_TABLES and table in self.tables:
+            self._store(table)
+        return self._headers.get(table, {})
 
     def _collect(self, table: str) -> tuple[pl.DataFrame, str]:
         raw = self._raw[table]()
@@ -138,8 +152,10 @@ class Extract:
             raise InputError("The study needs `data`: a folder, a file or a database.")
         if options.source or options.source_tables:
             from periop.extract.sources import apply_source, source_files
+            from periop.extract.sources.script import load_script
 
-            frames = apply_source(options, cache, set(wanted))
+            self.calendar = load_script(options).calendar
+            frames = apply_source(options, cache, set(wanted), self.quality)
             if isinstance(data, Path):
                 self._hashed = {_label(path, data): path for path in source_files(options)}
             else:
@@ -151,12 +167,12 @@ class Extract:
                 for table, frame in frames.items()
             }
         if isinstance(data, Path):
-            found = find_tables(data, cache)
+            found = find_tables(data, cache, options.encoding, self.quality)
             paths = [path for table in found if table in wanted for path in found[table][0]]
             self._hashed = {_label(path, data): path for path in paths}
             return {table: read for table, (_, read) in found.items()}
         if isinstance(data, Database):
-            from periop.extract.database import fetch_tables
+            from periop.extract.formats.database import fetch_tables
 
             data = fetch_tables(options, wanted)
         _check_table_names(data)
@@ -224,9 +240,15 @@ def open_extract(
     tables: Iterable[str] | None = None,
     cache: Path | None = None,
     new_data: bool = False,
+    strict: bool = True,
 ) -> Extract:
     """Open the study's data: `tables` (by default all), and always cases and patients.
 
     `new_data` is for a saved model's settings, which may name columns that this data lacks.
+    Without `strict`, a column or table that cannot be read is left out, and its problem is left
+    in the extract's `quality`: that is for finding every problem in one pass, never for results.
     """
-    return Extract(options, tables, cache, new_data)
+    extract = Extract(options, tables, cache, new_data)
+    if strict:
+        raise_all(extract.quality.stops)
+    return extract

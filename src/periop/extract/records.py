@@ -1,6 +1,8 @@
 """The canonical tables of some patients, typed and in memory."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
 
 import polars as pl
 
@@ -8,6 +10,13 @@ import polars as pl
 TIME = pl.Datetime("us")
 
 TABLES = ("cases", "patients", "labs", "vitals", "drugs", "diagnoses", "procedures", "events")
+
+# Whether dates are those of the calendar; or made up, so that only the time between two means
+# anything; or made up with a patient's stays in no known order.
+Calendar = Literal["real", "relative", "unordered"]
+# Times that come as offsets are counted from here, and stays in no known order lie this far apart.
+ORIGIN = datetime(2000, 1, 1)
+STAYS_APART = timedelta(days=5 * 365)
 
 
 @dataclass(frozen=True)
@@ -23,3 +32,5 @@ class Records:
     procedures: pl.DataFrame | None = None
     events: pl.DataFrame | None = None
     timezone: str | None = None  # where calendar days begin and end
+    # Where a patient's stays cannot be put in order, no feature looks back further than this.
+    history: timedelta | None = None

@@ -15,7 +15,7 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract.columns import resolve_column
-from periop.extract.values import parse_sex
+from periop.extract.parsing.values import parse_sex
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

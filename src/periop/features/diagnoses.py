@@ -17,7 +17,7 @@ import polars as pl
 from periop.cohort.arrays import positions
 from periop.cohort.cut import Known
 from periop.extract.columns import snake_case
-from periop.extract.values import levels_of
+from periop.extract.parsing.values import levels_of
 from periop.features.base import YES_NO, Block, Feature
 
 _SCORES = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from periop.cohort.cut import LASTING_UNIT
 from periop.errors import OR_IN_STUDY, InputError
-from periop.extract.terminology import normalize_unit
+from periop.extract.terms.terminology import normalize_unit
 
 # Each in the first unit of its kind. Any other amount is a kind of its own.
 _AMOUNTS = {

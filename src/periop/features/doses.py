@@ -6,7 +6,7 @@ import numpy as np
 
 from periop.cohort.arrays import MINUTE, NEVER, floats, microseconds, positions
 from periop.cohort.cut import Known
-from periop.extract.values import levels_of
+from periop.extract.parsing.values import levels_of
 from periop.features.dose_units import conversion, inconvertible, parse_unit
 
 _WEIGHT_KG = (0.2, 650)

@@ -1,6 +1,6 @@
 """Plain words and units for canonical names."""
 
-from periop.extract.terminology import terminology
+from periop.extract.terms.terminology import terminology
 from periop.features.base import Feature
 
 # Features of these draw on the line and the cuff alike.

@@ -19,7 +19,8 @@ _NOUNS = {"labs": "test", "vitals": "signal", "drugs": "drug"}
 
 def check_feeds(model: Model, observed: Observed, recent: Period) -> Checked:
     faults = [
-        Finding("reading", "", text, "Check the data") for text in observed.quality.problems()
+        Finding("reading", "", str(problem), "Check the data")
+        for problem in observed.quality.stopping()
     ]
     units = _unit_changes(model, observed.levels, recent)
     names = [

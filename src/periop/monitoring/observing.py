@@ -15,7 +15,7 @@ from periop.extract.columns import KEY, NAME
 from periop.extract.quality import Quality
 from periop.extract.reading import Extract
 from periop.extract.records import Records
-from periop.extract.shards import Shard
+from periop.extract.sharding.shards import Shard
 from periop.outcomes.base import Outcome
 from periop.outcomes.registry import label_all
 from periop.outcomes.timeline import local_month

@@ -9,8 +9,8 @@ import polars as pl
 import yaml
 from pydantic import BeforeValidator
 
+from periop.extract.parsing.values import normalize_code
 from periop.extract.records import TIME, Records
-from periop.extract.values import normalize_code
 from periop.options import Options
 from periop.outcomes.base import AS_LIST
 from periop.outcomes.timeline import with_schema

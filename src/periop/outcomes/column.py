@@ -7,8 +7,8 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract import sql
+from periop.extract.parsing.values import to_boolean
 from periop.extract.records import Records
-from periop.extract.values import to_boolean
 from periop.options import Duration, format_duration
 from periop.outcomes.base import Outcome, column_of, verdict
 from periop.outcomes.timeline import MOMENT, died_by, outside_window, timeline

@@ -8,7 +8,7 @@ import polars as pl
 
 from periop.errors import InputError, suggestion
 from periop.extract.columns import snake_case
-from periop.extract.values import FALSE, TRUE, map_text, parse_asa
+from periop.extract.parsing.values import FALSE, TRUE, map_text, parse_asa
 
 Values = Any  # one value, or a list, array or pandas or Polars series of them
 

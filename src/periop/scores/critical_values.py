@@ -15,10 +15,10 @@ from pydantic import PrivateAttr
 
 from periop.cohort.arrays import floats, microseconds, positions
 from periop.errors import InputError, suggestion
-from periop.extract.numerals import parse_number
 from periop.extract.options import ReadingOptions
-from periop.extract.terminology import Terminology, normalize_unit, terminology
-from periop.extract.values import to_text
+from periop.extract.parsing.numerals import parse_number
+from periop.extract.parsing.values import to_text
+from periop.extract.terms.terminology import Terminology, normalize_unit, terminology
 from periop.features.artifacts import ADULT_AGE
 from periop.options import StudyPath
 from periop.scores.base import Comparator

@@ -10,11 +10,11 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract.columns import find_column
-from periop.extract.conventions import settle
-from periop.extract.files import read_raw
-from periop.extract.numerals import to_numbers
+from periop.extract.formats.files import read_raw
 from periop.extract.options import ReadingOptions
-from periop.extract.values import map_text, normalize_code, to_text
+from periop.extract.parsing.conventions import settle
+from periop.extract.parsing.numerals import to_numbers
+from periop.extract.parsing.values import map_text, normalize_code, to_text
 
 Table = str | Path | pl.DataFrame
 

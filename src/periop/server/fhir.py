@@ -11,7 +11,7 @@ from fastapi import FastAPI, Request, Response
 
 from periop import __version__
 from periop.errors import InputError
-from periop.extract.fhir import fhir_tables
+from periop.extract.fhir.resources import fhir_tables
 from periop.server import wording
 from periop.server.rest import documented
 from periop.server.scoring import Answer, NotGiven, Scorer

@@ -5,7 +5,7 @@ from typing import Any
 
 from periop.deployment.profile import Summary
 from periop.extract.columns import REQUIRED
-from periop.extract.terminology import terminology
+from periop.extract.terms.terminology import terminology
 from periop.features.wording import predictor_feature
 from periop.server.scoring import LAB_DAY_COLUMNS, Scorer
 

@@ -13,9 +13,9 @@ from periop.deployment.model import Model
 from periop.errors import InputError, suggestion
 from periop.extract.columns import CANONICAL, canonical_names, find_column, loose
 from periop.extract.options import ReadingOptions
+from periop.extract.parsing.values import to_identifier
 from periop.extract.quality import DUPLICATE, UNKNOWN_PATIENT, Quality
 from periop.extract.reading import read_records
-from periop.extract.values import to_identifier
 
 MOST_ROWS = 1000  # predicted in one request
 MOST_ROWS_SAMPLED = 20  # by a model whose factors take many predictions each

@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from periop.errors import InputError
-from periop.extract.fhir import NEVER_FOLLOWED
+from periop.extract.fhir.resources import NEVER_FOLLOWED
 
 FORMAT_VERSION = 1
 STORE_FILE = "store.sqlite"

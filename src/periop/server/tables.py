@@ -10,9 +10,9 @@ from pydantic_core import from_json
 
 from periop.errors import InputError, suggestion
 from periop.extract.columns import REQUIRED, ROW, canonical_names, find_column
-from periop.extract.header import MOST_COLUMNS
+from periop.extract.formats.header import MOST_COLUMNS
+from periop.extract.formats.text import read_text
 from periop.extract.records import TABLES
-from periop.extract.text import read_text
 from periop.server.scoring import Scorer
 
 MOST_CELLS = 2_000_000

@@ -13,8 +13,8 @@ from typing import Any
 import polars as pl
 
 from periop.errors import InputError, import_extra
-from periop.extract.fhir import FHIR_COLUMNS, fhir_tables
-from periop.extract.sources.messages import message_tables
+from periop.extract.fhir.resources import FHIR_COLUMNS, fhir_tables
+from periop.extract.hl7.tables import message_tables
 from periop.progress import tracked
 
 Parts = Iterator[tuple[str, pl.DataFrame]]

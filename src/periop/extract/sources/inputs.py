@@ -10,8 +10,8 @@ import polars as pl
 
 from periop.errors import InputError, suggestion
 from periop.extract.columns import ROW, find_column, loose
-from periop.extract.database import fetch_tables
-from periop.extract.files import (
+from periop.extract.formats.database import fetch_tables
+from periop.extract.formats.files import (
     DEEPEST_FOLDER,
     EXCEL,
     MOST_FILES,
@@ -19,10 +19,10 @@ from periop.extract.files import (
     read_raw,
     reading_errors,
 )
+from periop.extract.formats.workbooks import read_sheet, sheet_names
 from periop.extract.options import Database, ReadingOptions
 from periop.extract.sources.formats import FORMATS, Format
 from periop.extract.sources.script import Script
-from periop.extract.workbooks import read_sheet, sheet_names
 
 
 class AbsentInput(InputError):

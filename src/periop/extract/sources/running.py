@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from periop.errors import InputError, suggestion
-from periop.extract.cache import cached_parquet, hash_file
-from periop.extract.files import PIECE_ROWS
+from periop.extract.formats.cache import cached_parquet, hash_file
+from periop.extract.formats.files import PIECE_ROWS
 from periop.extract.options import ReadingOptions
+from periop.extract.quality import Quality
 from periop.extract.records import TABLES
 from periop.extract.sources.inputs import AbsentInput, Inputs
 from periop.extract.sources.script import Select, load_script
@@ -28,7 +29,10 @@ MOST_SELECTS = 200
 
 
 def apply_source(
-    options: ReadingOptions, cache: Path | None, tables: Iterable[str] = TABLES
+    options: ReadingOptions,
+    cache: Path | None,
+    tables: Iterable[str] = TABLES,
+    quality: Quality | None = None,
 ) -> dict[str, pl.LazyFrame]:
     """Those of `tables` that the source makes from this data, not yet typed or cleaned."""
     source, frames = _Source(options, cache), {}

@@ -4,17 +4,19 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast, get_args
 
 from periop.decoding import decode
 from periop.errors import InputError, suggestion
 from periop.extract.options import ReadingOptions
-from periop.extract.records import TABLES
+from periop.extract.records import TABLES, Calendar
 
 FOLDER = Path(__file__).parent
 LARGEST_SOURCE_BYTES = 1_000_000
 
 _TABLE = re.compile(r"^--[ \t]*table:(.*)$", re.MULTILINE | re.IGNORECASE)
 _INPUT = re.compile(r"^--[ \t]*input:(.*)$", re.MULTILINE | re.IGNORECASE)
+_DATES = re.compile(r"^--[ \t]*dates:(.*)$", re.MULTILINE | re.IGNORECASE)
 _INPUT_PARTS = re.compile(r"(\w+)( +optional)? *(?:=([^()]+))?(?:\(([\w, ]*)\))?")
 
 
@@ -36,6 +38,7 @@ class Script:
     name: str
     tables: dict[str, list[Select]]  # several SELECTs for one table are stacked
     inputs: dict[str, Input]
+    calendar: Calendar = "real"
 
     def input(self, name: str) -> Input:
         return self.inputs.get(name, Input((name,)))
@@ -77,7 +80,10 @@ def load_script(options: ReadingOptions) -> Script:
         inputs[match[1].lower()] = Input(
             _items(match[3] or match[1]), bool(match[2]), _items(match[4])
         )
-    return Script(name, dict(tables), inputs)
+    dates = _DATES.search(text)
+    if (calendar := dates[1].strip().lower() if dates else "real") not in get_args(Calendar):
+        raise InputError(f"{name}: after `-- dates:` write {' or '.join(get_args(Calendar))}.")
+    return Script(name, dict(tables), inputs, cast(Calendar, calendar))
 
 
 def _items(text: str | None) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ import polars as pl
 from periop.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import read_records
-from periop.extract.terminology import terminology
+from periop.extract.terms.terminology import terminology
 from periop.scores.critical_values import CriticalLimits
 from periop.server.feed.findings import OPEN, follow_results, follow_risks
 from periop.server.feed.intake import queue

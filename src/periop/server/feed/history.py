@@ -6,9 +6,9 @@ import polars as pl
 
 from periop.deployment.model import Model
 from periop.deployment.new_data import open_for_model
+from periop.extract.parsing.times import to_local
 from periop.extract.records import Records
-from periop.extract.terminology import terminology
-from periop.extract.times import to_local
+from periop.extract.terms.terminology import terminology
 from periop.progress import tracked
 from periop.server.store import Database, Store
 from periop.study.loading import study_for_data

@@ -8,10 +8,10 @@ from functools import cache, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from periop.extract import hl7
-from periop.extract.numerals import parse_number
+from periop.extract.hl7 import messages as hl7
 from periop.extract.options import ReadingOptions
-from periop.extract.terminology import terminology
+from periop.extract.parsing.numerals import parse_number
+from periop.extract.terms.terminology import terminology
 from periop.server.store import TEST_MARK, Database, now, stamp
 
 OVERRULED = "^OVERRULED"  # ends the order of a result that is kept only to be checked

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from periop.decoding import decode
 from periop.errors import InputError
-from periop.extract import hl7
+from periop.extract.hl7 import messages as hl7
 from periop.server.feed.intake import Intake, insert
 from periop.server.observation import Metrics, log_failure
 from periop.server.store import Store, now

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from periop.extract.hl7 import PANIC_FLAGS
+from periop.extract.hl7.messages import PANIC_FLAGS
 from periop.extract.options import ReadingOptions, Term
 from periop.extract.reading import read_records
-from periop.extract.terminology import terminology
+from periop.extract.terms.terminology import terminology
 from periop.scores.critical_values import CriticalLimits
 from periop.server.observation import log_failure
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from periop.errors import InputError
-from periop.extract.terminology import terminology
+from periop.extract.terms.terminology import terminology
 from periop.features.artifacts import ADULT_AGE
 from periop.features.wording import sentence_case
 from periop.server.feed.assessor import Assessor, latest_result

@@ -1,0 +1,1 @@
+"""Files and databases, read into tables whose values are not yet typed."""

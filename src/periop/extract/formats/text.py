@@ -1,0 +1,145 @@
+"""Delimited text, read as text: no cell is typed here, and no row is lost."""
+
+import csv
+import io
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from itertools import islice
+from typing import IO, Any
+
+import polars as pl
+
+from periop.decoding import encoding_of
+from periop.errors import InputError
+from periop.extract.formats.header import HEADER_WITHIN, column_names, filled_rows, find_header
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+LONGEST_LINE = 1_000_000
+
+_DELIMITERS = "\t;|,"  # a header that has one of the earlier ones may have commas in its names
+_BLOCK = 1 << 22
+_SAMPLE = 1 << 16
+_ENCLOSED = re.compile(r'(?:^|(?<=[\t;|,])) ?"(?:[^"]|"")*+"|\([^()\n]{0,40}\)', re.MULTILINE)
+# Lines that hold no data: separators alone, a code fence, a database client's last words.
+_FILLER = re.compile(r"[\s,;|\x1a+-]*|```\w*|\(\d+ rows?(?: affected)?\)\s*|Completion time: \S+")
+
+
+def _encoding(opener: Opener) -> str:
+    """Judged from the first stretch that is more than ASCII, however far down it lies."""
+    with opener() as file:
+        while block := file.read(_SAMPLE) + file.readline(_SAMPLE):
+            if not block.isascii() or b"\0" in block:
+                break
+    return encoding_of(block)
+
+
+def _layout(head: str, origin: str) -> tuple[int, int, str, list[str]]:
+    """The header's row and its position in `head`, the delimiter, and the column names."""
+    # Of the same length, but with no delimiter or line break inside a cell, and no quotes.
+    bare = _ENCLOSED.sub(lambda cell: re.sub(r"[\t;|,\n]", " ", cell[0]), head)
+    lines = re.sub("[\"']", " ", bare).split("\n")
+    header = find_header([
+        [cell.strip() for cell in line.split(max(_DELIMITERS, key=line.count))] for line in lines
+    ], origin)  # fmt: skip
+    start = sum(map(len, lines[:header])) + header
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    delimiter = "\t"  # for a single column, whose numbers may have commas
+    if set(lines[header]) & set(_DELIMITERS):
+        delimiter = sniffer.sniff(lines[header], _DELIMITERS).delimiter
+    names, *rows = csv.reader(io.StringIO(head[start:]), delimiter=delimiter, skipinitialspace=True)
+    # Some programs end each data row with a delimiter, but not the header.
+    rows = [row for row in rows[:-1] or rows if any(map(str.strip, row))]
+    if rows and all(len(row) == len(names) + 1 and not row[-1].strip() for row in rows):
+        names.append("")
+    return header, start, delimiter, column_names(names, origin)
+
+
+def read_text(opener: Opener, origin: str) -> Iterator[pl.DataFrame]:
+    """The table in batches, of which there is at least one."""
+    with tempfile.TemporaryFile() as copy:
+        try:
+            with opener() as file:
+                text = io.TextIOWrapper(file, _encoding(opener))
+                lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEADER_WITHIN))
+                if not any(line.strip("\ufeff \t\n") for line in lines):
+                    raise InputError(f"{origin} is empty. A table needs at least its header.")
+                if max(map(len, lines)) == LONGEST_LINE:
+                    raise InputError(f"{origin} has a line of over {LONGEST_LINE:,} characters.")
+                head = "".join(lines).lstrip("\ufeff")
+                header, start, delimiter, names = _layout(head, origin)
+                block = head[start:]
+                # A quote opens a cell only if no space comes before it.
+                is_spaced = f"{delimiter} " in block.partition("\n")[0]
+                while block:
+                    if is_spaced:
+                        block = block.replace(f'{delimiter} "', f'{delimiter}"')
+                    copy.write(block.encode())
+                    block = text.read(_BLOCK) + text.readline(LONGEST_LINE)
+        except UnicodeError:
+            raise InputError(
+                f"{origin} is not UTF-8, UTF-16 or Windows text. Save it as CSV UTF-8."
+            ) from None
+        copy.write(b"\n")
+        copy.seek(0)
+        yield from _parse(copy, header, delimiter, names, origin)
+
+
+def _parse(
+    file: IO[bytes], header: int, delimiter: str, names: list[str], origin: str
+) -> Iterator[pl.DataFrame]:
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    ragged = []
+
+    def on_ragged(row: Any) -> str:
+        if not _FILLER.fullmatch(row.text) and row.number != 1:
+            ragged.append(row)
+            return "error"
+        return "skip"
+
+    yield filled_rows(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), 1)
+    # A quote that never closes swallows the rows after it, delimiters and all.
+    swallowed = rf"\n(?:[^\n{delimiter}]*[{delimiter}]){{{min(len(names), 20) - 1},}}[^\n]*\n"
+    row = header + 2
+    try:
+        for batch in arrow_csv.open_csv(
+            file,
+            arrow_csv.ReadOptions(
+                column_names=names, skip_rows_after_names=1, block_size=_BLOCK, use_threads=False
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        ):
+            cells = pl.DataFrame(batch)
+            # A search of a column's bytes costs far less than one of each cell.
+            if any(b"\n" in column.buffers()[2].to_pybytes() for column in batch.columns):
+                swallowing = cells.select(pl.any_horizontal(pl.all().str.contains(swallowed)))
+                if len(unclosed := swallowing.to_series().arg_true()):
+                    raise InputError(
+                        f"{origin}, row {row + unclosed[0]}: a quote is never closed. Close it."
+                    )
+            yield filled_rows(cells, row)
+            row += len(cells)
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise InputError(
+                f"{origin}, after row {row - 1}: a quote is never closed, or a row is over "
+                f"{LONGEST_LINE:,} characters long."
+            ) from None
+        raise InputError(
+            f"{origin}, row {header + ragged[0].number} has {ragged[0].actual_columns} cells, and "
+            f"its header has {len(names)}. Put cells that hold {delimiter!r} in double quotes, "
+            "fill in what is left out, or delete the row."
+        ) from None

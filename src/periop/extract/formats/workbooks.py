@@ -1,0 +1,66 @@
+"""Excel sheets, read as the text that a CSV of them would hold."""
+
+from pathlib import Path
+
+import polars as pl
+
+from periop.errors import InputError
+from periop.extract.formats.header import HEADER_WITHIN, column_names, filled_rows, find_header
+
+
+def sheet_names(path: Path) -> list[str]:
+    import fastexcel
+
+    return fastexcel.read_excel(path).sheet_names
+
+
+def _cells(path: Path, sheet: str) -> pl.DataFrame:
+    import fastexcel
+
+    book = fastexcel.read_excel(path)
+    # Read as booleans, only the cells that Excel holds as numbers are filled.
+    text, numbers, numeric = (
+        pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow())
+        for kind in ("string", "float", "boolean")
+    )
+    columns = []
+    for cells, exact, flags in zip(text, numbers, numeric, strict=True):
+        # As text, a number has been rounded to nine decimals.
+        rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        cells = exact.cast(pl.String).zip_with(rounded, cells)
+        # A number's point is never a thousands mark: a fourth decimal says so.
+        spelled = cells.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
+        # Excel keeps 15 digits, so a longer number is written as the rounded one that it is.
+        spelled = exact.cast(pl.String).zip_with((exact >= 1e16).fill_null(False), spelled)
+        cells = spelled.zip_with(flags.is_not_null(), cells)
+        cells = cells.str.strip_prefix("1899-12-31 ")  # a time of day alone
+        # Excel has no type for a date: it is a column in which every time is midnight.
+        stamps = cells.filter(cells.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"))
+        if len(stamps) and stamps.str.ends_with(" 00:00:00").all():
+            cells = cells.str.strip_suffix(" 00:00:00")
+        columns.append(cells.alias(exact.name))
+    return pl.DataFrame(columns)
+
+
+def read_sheet(path: Path, sheet: str | None, origin: str) -> pl.DataFrame:
+    """A named sheet, or else the only one that holds a table; notes fill a single column."""
+    sheets = {name: _cells(path, name) for name in ([sheet] if sheet else sheet_names(path))}
+    filled = {name: cells for name, cells in sheets.items() if len(cells)}
+    tables = {
+        name: cells
+        for name, cells in filled.items()
+        if sum(column.count() > 1 for column in cells) > 1
+    } or filled
+    if not tables:
+        raise InputError(f"{origin} is empty. A table needs at least its header.")
+    if len(tables) > 1:
+        raise InputError(
+            f"{origin} has tables on the sheets {', '.join(tables)}. Name the one to read after "
+            "its table, such as cases."
+        )
+    [cells] = tables.values()
+    header = find_header(cells.head(HEADER_WITHIN).rows(), origin)
+    names = column_names(cells.row(header), origin)
+    return filled_rows(
+        cells[header + 1 :].rename(dict(zip(cells.columns, names, strict=True))), header + 2
+    )

@@ -1,0 +1,1 @@
+"""Numbers, times, codes and words, however they are written."""

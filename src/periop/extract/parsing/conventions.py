@@ -1,0 +1,158 @@
+"""The decimal mark and the order of day and month, settled once for each whole column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from periop.errors import OR_IN_STUDY, InputError
+from periop.extract.columns import FILE, ROW
+from periop.extract.options import DateOrder, ReadingOptions
+from periop.extract.parsing.numerals import mark_evidence
+from periop.extract.parsing.times import order_evidence
+from periop.extract.parsing.values import is_textual
+
+_YEAR_FIRST = "Write dates like 2021-03-04."
+_DAY_AND_MONTH = r"^\s*(?:\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d"
+
+
+@dataclass(frozen=True)
+class Conventions:
+    decimal_comma: set[str] = field(default_factory=set)
+    date_order: dict[str, DateOrder | None] = field(default_factory=dict)
+
+
+def first_place(frame: pl.LazyFrame, column: str, where: pl.Expr, origin: str) -> str:
+    """`labs.csv, row 7, column 'time': '03/04/21'`, for the first row that meets `where`."""
+    names = frame.collect_schema().names()
+    numbered = frame if ROW in names else frame.with_row_index(ROW, 1)
+    row = numbered.filter(where).head(1).collect(engine="streaming").row(0, named=True)
+    value = "" if row[column] is None else f": '{str(row[column])[:60]}'"
+    return f"{row.get(FILE) or origin}, row {row[ROW]}, column '{column}'{value}"
+
+
+def _text(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String)
+
+
+def _seen(frame: pl.LazyFrame | pl.DataFrame, tests: dict[str, pl.Expr]) -> set[str]:
+    """The tests that some row passes."""
+    if not tests:
+        return set()
+    found = frame.select(**{name: test.any() for name, test in tests.items()})
+    if isinstance(found, pl.LazyFrame):  # streaming is slow to start, so a request goes without
+        found = found.collect(engine="streaming")
+    return {name for name, seen in found.row(0, named=True).items() if seen}
+
+
+def _distinct(frame: pl.LazyFrame, values: pl.Expr) -> pl.LazyFrame:
+    return frame.select(values).unique().collect(engine="streaming").lazy()
+
+
+def _decimal_commas(
+    rows: pl.LazyFrame | pl.DataFrame, columns: list[str], options: ReadingOptions, origin: str
+) -> set[str]:
+    commas = _seen(
+        rows, {column: _text(column).str.contains(",", literal=True) for column in columns}
+    )
+    if not commas and options.decimal != "comma":
+        return set()
+    frame = rows.lazy()
+    evidence = {
+        column: _seen(_distinct(frame, _text(column)), mark_evidence(pl.col(column)))
+        for column in columns
+    }
+    elsewhere = set().union(*evidence.values()) & {"point", "comma"}
+    chosen = set()
+    for column, seen in evidence.items():
+        marks = seen & {"point", "comma"}
+        doubts = sorted(seen - marks)
+        if len(marks) != 1 and options.decimal:
+            marks = {options.decimal}
+        elif not marks and doubts == ["doubtful point"] and "comma" not in elsewhere:
+            marks = {"point"}
+        elif not marks and doubts == ["doubtful comma"] and elsewhere == {"comma"}:
+            marks = {"comma"}
+        if doubts and len(marks) != 1:
+            place = first_place(frame, column, mark_evidence(_text(column))[doubts[0]], origin)
+            raise InputError(
+                f"{place} is ambiguous: its mark could be a decimal or a thousands separator. "
+                "Write every number with a decimal point and no other mark. "
+                f"{OR_IN_STUDY} write decimal: comma or decimal: point."
+            )
+        if marks == {"comma"}:
+            chosen.add(column)
+    return chosen
+
+
+def _half_converted(frame: pl.LazyFrame, column: str) -> bool:
+    """A spreadsheet that expects the other order converts the dates it can, and leaves the rest."""
+    converted = _distinct(frame, _text(column).str.extract(r"^(\d{4}-\d\d-\d\d)"))
+    days = converted.drop_nulls().collect()[column].str.tail(2)
+    return len(days) >= 3 and (days <= "12").all()
+
+
+def _date_order(
+    frame: pl.LazyFrame, column: str, given: DateOrder | None, origin: str
+) -> DateOrder | None:
+    dates = _distinct(frame, _text(column).str.extract(rf"({_DAY_AND_MONTH}\d*)"))
+    seen = _seen(dates, order_evidence(pl.col(column)))
+    orders = seen & {"day_first", "month_first"}
+
+    def place(test: str) -> str:
+        return first_place(frame, column, order_evidence(_text(column))[test], origin)
+
+    if given == "year_first":
+        return given
+    if orders and "doubtful order" not in seen and _half_converted(frame, column):
+        raise InputError(
+            f"{place(min(orders))} is written unlike the dates of its column that have a day up to "
+            "12. A spreadsheet has probably swapped their day and month: export the data again."
+        )
+    if given and (against := orders - {given}):
+        raise InputError(f"{place(against.pop())} does not fit date_order: {given}. Correct one.")
+    if len(orders) == 2:
+        raise InputError(
+            f"{place('day_first')} has the day first, but {place('month_first')} has the month "
+            "first. Write every date one way, best as 2021-03-04."
+        )
+    if given:
+        return given
+    if not orders and "doubtful order" in seen:
+        raise InputError(
+            f"{place('doubtful order')} is ambiguous: it could have the day or the month first. "
+            f"{_YEAR_FIRST} {OR_IN_STUDY} write date_order: day_first or date_order: month_first."
+        )
+    if orders == {"day_first"} and "short year" in seen:
+        first, last = (pl.col(column).str.extract(end).n_unique() for end in (r"(\d+)", r"(\d+)$"))
+        if dates.select(first < last).collect().item():
+            raise InputError(
+                f"{place('short year')} is ambiguous: it could have the day or the year first. "
+                f"{_YEAR_FIRST} {OR_IN_STUDY} write date_order: day_first or "
+                "date_order: year_first."
+            )
+    return "month_first" if "month_first" in orders else None
+
+
+def settle(
+    frame: pl.LazyFrame | pl.DataFrame,
+    numbers: Sequence[str],
+    times: Sequence[str],
+    options: ReadingOptions,
+    origin: str,
+) -> Conventions:
+    """Stops at a value that could be read two ways, unless its column or the study settles it."""
+    schema = frame.collect_schema()
+    numbers, times = (
+        [c for c in group if c in schema and is_textual(schema[c])] for group in (numbers, times)
+    )
+    if not numbers and not times:
+        return Conventions()
+    spelled = _seen(frame, {column: _text(column).str.contains(_DAY_AND_MONTH) for column in times})
+    return Conventions(
+        _decimal_commas(frame, numbers, options, origin),
+        {
+            column: _date_order(frame.lazy(), column, options.date_order, origin)
+            for column in sorted(spelled)
+        },
+    )

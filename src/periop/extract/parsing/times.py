@@ -1,0 +1,225 @@
+"""Dates and times as people and systems write them."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from periop.extract.options import DateOrder
+from periop.extract.parsing.values import MISSING, as_string, look_up
+from periop.extract.quality import Quality
+from periop.extract.records import TIME
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+MONTH_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
+_CLOCK = (
+    r"(?:(?:t|,? +|:| at )(?<hour>\d{1,2})[:.]?(?<minute>\d\d)"
+    r"(?:[:.](?<second>\d\d)(?:[.,:](?<fraction>\d+))?)? ?(?<half>[ap])?(?:\.?m\.?)?)?"
+)
+_OFFSET = r" ?(?<zone>z|utc|gmt)?(?:(?<sign>[-+])(?<hours>[01]\d):?(?<minutes>[0-5]\d)?)?$"
+_WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_SPELLED = (
+    rf"{_WEEKDAY}(?<a>\d{{1,4}}|{MONTH_NAME})(?:st|nd|rd|th)?(?:\. |[-/. ])"
+    rf"(?<b>\d{{1,2}}|{MONTH_NAME})"
+    rf"(?:st|nd|rd|th)?(?:[,.] |[-/. ])(?<c>\d{{1,4}}){_CLOCK}{_OFFSET}"
+)
+_COMPACT = (
+    r"^(?<a>(?:19|2\d)\d\d)(?<b>\d\d)(?<c>\d\d)(?:[t ]?(?<hour>\d\d)(?<minute>\d\d)"
+    rf"(?:(?<second>\d\d)(?:\.(?<fraction>\d+))?)?(?<half>[ap]m)?)?(?:\.0)?{_OFFSET}"
+)
+_ZERO_DATE = r"^00[0 ./:-]{6,}$"  # how MySQL and SAP write no date
+_ISO_FORMATS = {19: "%Y-%m-%d?%H:%M:%S", 16: "%Y-%m-%d?%H:%M", 26: "%Y-%m-%d?%H:%M:%S%.f"}
+_ISO_DATE = r"^\d{4}-\d\d-\d\d$"
+_ISO_INSTANT = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?(?:Z|[-+][01]\d:\d\d)$"
+_SERIAL_DAYS = (20_000, 73_050)  # 1954 to 2099; smaller numbers are more likely minutes or seconds
+_EPOCH_SECONDS = (1e9, 4e9)
+_YEARS = (1850, 2400)  # outside lie placeholders such as 9999-12-31; shifted dates stay inside
+_CENTURY_PIVOT = 69
+
+
+@dataclass(frozen=True)
+class Times:
+    values: pl.Series  # UTC where an offset or a time zone was given
+    is_date: pl.Series  # no time of day was given
+    unreadable: pl.Series
+
+
+def order_evidence(column: pl.Expr) -> dict[str, pl.Expr]:
+    """Which values settle the order of day and month, and which depend on it."""
+    parts = column.str.extract_groups(r"^\s*(?:\pL+,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d+)")
+    first, second, third = (parts.struct[n].cast(pl.Int32, strict=False) for n in range(3))
+    return {
+        "day_first": first.is_between(13, 31) & (second <= 12),
+        "month_first": second.is_between(13, 31) & (first <= 12),
+        "doubtful order": (first <= 12) & (second <= 12) & (first != second),
+        "short year": third < 100,
+    }
+
+
+def _from_text(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
+    """clock (as written), offset (minutes, null if none) and is_date."""
+    tidy = pl.first().str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    # SAS writes 04MAR2021.
+    tidy = tidy.str.replace_all(r"\s+", " ").str.replace(r"^(\d\d?)([a-z]{3})(\d\d)", "$1-$2-$3")
+    parts = (
+        text.to_frame()
+        .lazy()
+        .select(text=tidy)
+        .with_columns(
+            spelled=pl.col("text").str.extract_groups(_SPELLED),
+            compact=pl.col("text").str.extract_groups(_COMPACT),
+        )
+    )
+    spelled, compact = pl.col("spelled"), pl.col("compact")
+    parts = parts.select(
+        "text", parts=pl.when(spelled.struct["a"].is_null()).then(compact).otherwise(spelled)
+    ).unnest("parts")
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64, strict=False)
+
+    def named_month(name: str) -> pl.Expr:
+        return pl.col(name).str.head(3).replace_strict(_MONTHS, range(1, 13), default=None)
+
+    a, b, c = number("a"), pl.coalesce(number("b"), named_month("b")), number("c")
+    long_first = pl.col("a").str.contains(r"^\d{4}$")
+    all_digits = a.is_not_null() & number("b").is_not_null()
+    year_first = long_first | (all_digits & (c < 100) & (order == "year_first"))
+    month_first = ~year_first & (a.is_null() | (all_digits & (order == "month_first")))
+    year: pl.Expr = (
+        pl.when(year_first).then(a).when(pl.col("c").str.len_bytes().is_in([2, 4])).then(c)
+    )
+    year += pl.when(year >= 100).then(0).when(year >= _CENTURY_PIVOT).then(1900).otherwise(2000)
+    month = pl.when(month_first).then(pl.coalesce(a, named_month("a"))).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    half = pl.col("half").str.head(1)
+    hour = number("hour").fill_null(0)
+    hour = (
+        pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    )
+    minute, second = number("minute").fill_null(0), number("second").fill_null(0)
+    seconds = hour * 3600 + minute * 60 + second
+    fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False)
+    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    written = pl.when((seconds <= 86400) & (minute < 60) & (second <= 60)).then(
+        date.cast(TIME) + pl.duration(microseconds=seconds * 1_000_000 + fraction.fill_null(0))
+    )
+    offset = (number("hours") * 60 + number("minutes").fill_null(0)) * (
+        pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    )
+    plain = pl.col("text").str.replace(",", ".").cast(pl.Float64, strict=False)
+    plain = pl.when(written.is_null()).then(plain)
+    serial = pl.when(plain.is_between(*_SERIAL_DAYS)).then(plain)
+    epoch = pl.coalesce(
+        pl.when((plain / scale).is_between(*_EPOCH_SECONDS)).then(plain * (1000 // scale))
+        for scale in (1, 1000)
+    )
+    return parts.select(
+        clock=pl.coalesce(
+            written,
+            pl.lit(datetime(1899, 12, 30)) + pl.duration(seconds=(serial * 86400).round()),
+            pl.lit(datetime(1970, 1, 1)) + pl.duration(milliseconds=epoch.round()),
+        ).cast(TIME),
+        offset=pl.coalesce(offset, pl.when(pl.col("zone").is_not_null() | (epoch > 0)).then(0)),
+        is_date=pl.coalesce(serial % 1 == 0, pl.col("hour").is_null() & epoch.is_null()),
+        blank=pl.col("text").fill_null("").is_in([*MISSING, "none"])
+        | pl.col("text").str.contains(_ZERO_DATE),
+    ).collect()
+
+
+def _plain_iso(text: pl.Series) -> pl.Series | None:
+    """The whole column at once, if it is all in one ISO form: dates, clock times or instants."""
+    given = text.drop_nulls() if text.has_nulls() else text
+    first = given[0] if len(given) else ""
+    form = _ISO_FORMATS.get(len(first))
+    if first[4:5] != "-" or first[10:11] not in "T ":
+        return None
+    if len(first) == len("2021-03-04") and given.str.contains(_ISO_DATE).all():
+        clock = text.str.to_date("%Y-%m-%d", strict=False)
+    elif form:
+        clock = text.str.to_datetime(form.replace("?", first[10]), time_unit="us", strict=False)
+    elif given.str.contains(_ISO_INSTANT).all():
+        clock = text.str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
+    else:
+        return None
+    return clock if clock.null_count() == text.null_count() else None
+
+
+def to_utc(clock: pl.Series, timezone: str | None) -> pl.Series:
+    """A repeated hour is taken as the first; a skipped one as if the clocks had not yet moved."""
+    if timezone is None:
+        return clock
+    hour = timedelta(hours=1)
+    zoned = clock.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+    if zoned.null_count() > clock.null_count():
+        before = (clock - hour).dt.replace_time_zone(
+            timezone, ambiguous="earliest", non_existent="null"
+        )
+        zoned = zoned.fill_null(before + hour)
+    return zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+
+
+def to_local(utc: pl.Series, timezone: str | None) -> pl.Series:
+    if timezone is None:
+        return utc
+    return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(timezone).dt.replace_time_zone(None)
+
+
+def is_midnight(utc: pl.Series, timezone: str | None) -> pl.Series:
+    local = to_local(utc, timezone)
+    return (local == local.dt.truncate("1d")).fill_null(False)
+
+
+def end_of_day(utc: pl.Series, where: pl.Series, timezone: str | None) -> pl.Series:
+    """Move the chosen times to the last microsecond of their local day."""
+    if not where.any():
+        return utc
+    midnight = to_local(utc, timezone).dt.truncate("1d") + timedelta(days=1)
+    return (to_utc(midnight, timezone) - timedelta(microseconds=1)).zip_with(where, utc)
+
+
+def to_times(
+    series: pl.Series, order: DateOrder | None, timezone: str | None, table: str, quality: Quality
+) -> Times:
+    """Read a column of any type as times."""
+    name = series.name
+    no = is_date = unreadable = pl.Series([False]).new_from_index(0, len(series))
+    offset = None
+    if series.dtype not in (pl.Datetime, pl.Date, pl.Null):
+        text = as_string(series)
+        series = text if (iso := _plain_iso(text)) is None else iso
+    if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
+        clock = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(TIME)
+        offset = pl.Series([0]).new_from_index(0, len(series))
+    elif series.dtype in (pl.Datetime, pl.Date, pl.Null):
+        clock = series.cast(TIME)
+        is_date = ~is_date if series.dtype == pl.Date else is_date
+    else:
+        values = series.unique()
+        parsed = _from_text(values, order).select(pl.all().gather(look_up(series, values)))
+        clock, offset, is_date = parsed["clock"], parsed["offset"], parsed["is_date"]
+        unreadable = clock.is_null() & ~parsed["blank"]
+
+    first, last = (int((year - 1970) * 365.25 * 86400e6) for year in _YEARS)
+    ticks = clock.cast(pl.Int64)
+    if not first <= (ticks.min() or 0) <= (ticks.max() or 0) <= last:  # type: ignore[operator]
+        placeholder = ~ticks.is_between(first, last).fill_null(True)
+        quality.count(table, name, "a placeholder date", "missing", placeholder.sum())
+        clock = clock.set(placeholder, None)
+
+    present = clock.is_not_null() if clock.has_nulls() else ~no
+    timed = present & ~is_date
+    local = timed if offset is None else timed & offset.is_null()
+    values = to_utc(clock, timezone)
+    if timezone:
+        zoned = clock.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null")
+        doubtful = (zoned.is_null() & local).sum()
+        quality.count(table, name, "in an hour that the clocks repeat or skip", "kept", doubtful)
+    else:
+        for has_offset, rows in ((False, local), (True, timed & ~local)):
+            if rows.any():
+                quality.clocks[f"{table}.{name}", has_offset] += int(rows.sum())
+    if offset is not None:
+        shifted = (clock.to_physical() - offset * 60_000_000).cast(TIME)
+        values = shifted.zip_with(offset.is_not_null(), values)
+    return Times(values.alias(name), is_date & present, unreadable)

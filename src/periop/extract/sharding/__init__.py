@@ -1,0 +1,1 @@
+"""Long tables, divided into sets of whole patients that fit in memory."""

@@ -1,0 +1,1 @@
+"""What columns, tests, signals, drugs and events mean, held as data."""

@@ -1,0 +1,13 @@
+patient_id: {kind: identifier, label: the patient, required: true}
+time: {kind: time, label: when the sample was taken, required: true}
+test: {kind: name, label: the test, required: true}
+value: {kind: number, label: the result, required: true}
+unit: {kind: text, label: the result's unit}
+reported: {kind: time, label: when the result was known}
+location: {kind: text, label: where the patient was}
+department: {kind: text, label: who asked for the test}
+code: {kind: code, label: the test's LOINC code, synonyms: [loinc, loinc code, loinc num]}
+specimen:
+  kind: text
+  label: what was sampled
+  synonyms: [specimen type, specimen source, sample type, fluid, material]

@@ -1,0 +1,3 @@
+case_id: {kind: identifier, label: the case, required: true}
+code: {kind: code, label: the procedure, required: true}
+system: {kind: text, label: the coding system}

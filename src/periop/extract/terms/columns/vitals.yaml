@@ -1,0 +1,6 @@
+case_id: {kind: identifier, label: the case, required: true}
+time: {kind: time, label: when the reading was taken, required: true}
+signal: {kind: name, label: what was measured}
+value: {kind: number, label: the reading}
+unit: {kind: text, label: the reading's unit}
+code: {kind: code, label: the signal's LOINC code, synonyms: [loinc, loinc code, loinc num]}

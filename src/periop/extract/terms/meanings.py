@@ -1,0 +1,42 @@
+"""What each of periop's columns means. The files in columns/ hold it, one for each table."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal, NamedTuple
+
+import yaml
+
+Kind = Literal["identifier", "name", "code", "text", "number", "boolean", "time", "sex", "asa"]
+
+
+class Meaning(NamedTuple):
+    """One column of one table.
+
+    Attributes:
+        kind: How its values are read.
+        label: What it holds, in a clinician's words.
+        required: Whether its table needs it.
+        synonyms: Other headers that mean it, where no column has its own name.
+        unit: For a number, the unit that it is converted to.
+        convert: The factor from each other unit.
+        range: The lowest and highest plausible values.
+    """
+
+    kind: Kind
+    label: str
+    required: bool = False
+    synonyms: tuple[str, ...] = ()
+    unit: str | None = None
+    convert: dict[str, float] = {}  # noqa: RUF012
+    range: tuple[float, float] | None = None
+
+
+def data_file(name: str) -> Any:
+    """One of the YAML files of this package."""
+    return yaml.load((files(__package__) / f"{name}.yaml").read_bytes(), yaml.CSafeLoader)
+
+
+@cache
+def meanings(table: str) -> dict[str, Meaning]:
+    """The table's own columns, its key first."""
+    return {name: Meaning(**entry) for name, entry in data_file(f"columns/{table}").items()}
