@@ -21,7 +21,8 @@ def encoding_of(sample: bytes) -> str:
     return ranked[0].encoding if ranked else "cp1252"
 
 
-def decode(content: bytes) -> str:
+def decode(content: bytes, encoding: str | None = None) -> str:
     """With no byte-order mark, and a line feed at the end of each line."""
-    text = io.TextIOWrapper(io.BytesIO(content), encoding_of(content), errors="replace").read()
+    encoding = encoding or encoding_of(content)
+    text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
     return text.lstrip("\ufeff")
