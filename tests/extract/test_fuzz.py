@@ -19,9 +19,10 @@ from periop.extract.columns import ROW
 from periop.extract.fhir.resources import fhir_tables
 from periop.extract.formats.text import read_text
 from periop.extract.hl7 import messages as hl7
+from periop.extract.parsing.codes import normalize_code
 from periop.extract.parsing.numerals import parse_number, to_numbers
 from periop.extract.parsing.times import to_times
-from periop.extract.parsing.values import normalize_code, parse_asa
+from periop.extract.parsing.values import parse_asa
 from periop.extract.quality import Quality
 from periop.extract.terms.terminology import normalize_unit
 from periop.options import format_duration, parse_duration

@@ -9,8 +9,9 @@ from periop.errors import InputError
 from periop.extract.cleaning.cases import column_types
 from periop.extract.columns import resolve_column
 from periop.extract.options import ReadingOptions
+from periop.extract.parsing.codes import normalize_code, normalize_system
 from periop.extract.parsing.numerals import parse_number
-from periop.extract.parsing.values import normalize_code, normalize_system, parse_asa
+from periop.extract.parsing.values import parse_asa
 from periop.extract.reading import read_records
 from tests.extract.support import cases_of, issues
 

@@ -9,7 +9,7 @@ import polars as pl
 import yaml
 from pydantic import BeforeValidator
 
-from periop.extract.parsing.values import normalize_code
+from periop.extract.parsing.codes import normalize_code
 from periop.extract.records import TIME, Records
 from periop.options import Options
 from periop.outcomes.base import AS_LIST

@@ -12,9 +12,10 @@ from periop.errors import InputError
 from periop.extract.columns import find_column
 from periop.extract.formats.files import read_raw
 from periop.extract.options import ReadingOptions
+from periop.extract.parsing.codes import normalize_code
 from periop.extract.parsing.conventions import settle
 from periop.extract.parsing.numerals import to_numbers
-from periop.extract.parsing.values import map_text, normalize_code, to_text
+from periop.extract.parsing.values import map_text, to_text
 
 Table = str | Path | pl.DataFrame
 

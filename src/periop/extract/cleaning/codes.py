@@ -4,12 +4,8 @@ import polars as pl
 
 from periop.extract import quality as issues
 from periop.extract.cleaning.rows import Rows
-from periop.extract.parsing.values import (
-    map_text,
-    normalize_code,
-    normalize_system,
-    to_identifier,
-)
+from periop.extract.parsing.codes import normalize_code, normalize_system
+from periop.extract.parsing.values import map_text, to_identifier
 
 
 def _codes(rows: Rows) -> list[pl.Series]:
