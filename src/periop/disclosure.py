@@ -49,8 +49,13 @@ def is_measurement(values: pl.Series) -> bool:
 def as_text(values: pl.Series) -> pl.Series:
     if values.dtype == pl.Boolean:
         return values.replace_strict({True: "Yes", False: "No"}, return_dtype=pl.String)
+    return levels_as_text(values)
+
+
+def levels_as_text(values: pl.Series) -> pl.Series:
+    """Equal values get equal text: 3.0 is `3`, and -0.0, which rounding leaves, is `0`."""
     text = values.cast(pl.String)
-    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+    return text.str.strip_suffix(".0").replace("-0", "0") if values.dtype.is_float() else text
 
 
 def pooled(

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from periop.disclosure import levels_as_text
+
 # A normally distributed marker reaches this at an AUROC near 0.96; ASA class reaches about 20.
 _GIVEAWAY_ODDS_RATIO = 150
 # Less evidence is needed when the column's own name speaks of what came after.
@@ -133,7 +135,7 @@ def _rankings(column: pl.Series, event: np.ndarray) -> Iterator[np.ndarray]:
         if column.n_unique() > 30:
             return
     # A level's event rate among the other rows: its own row would make every rare level a match.
-    level = column.cast(pl.String).rank("dense").fill_null(0).to_numpy()
+    level = levels_as_text(column).rank("dense").fill_null(0).to_numpy()
     hits = np.bincount(level, weights=event)[level] - event
     yield (hits + event.mean()) / np.bincount(level)[level]
 

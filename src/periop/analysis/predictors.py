@@ -1,9 +1,12 @@
 """Which columns of cases a study may predict from."""
 
+import json
+
 import polars as pl
 
 from periop.analysis.leaks import screen
 from periop.analysis.result import Analysis
+from periop.core.problems import Problem, raise_all
 from periop.errors import InputError
 from periop.extract.columns import find_column, resolve_column
 from periop.extract.sql import columns_in
@@ -11,6 +14,7 @@ from periop.study.schema import Study
 
 # An outcome may be timed from these without using them up.
 _LANDMARKS = {"start", "end", "admitted"}
+_KNOWN_AT = "known_at"
 
 
 def column_named(name: str, study: Study, columns: list[str]) -> str:
@@ -48,16 +52,27 @@ def refuse_leaks(study: Study, analysis: Analysis) -> None:
     reasons = screen(analysis.inputs[:, suspects], labels) if suspects else {}
     for name in suspects:
         for source in sorted(_sources(name, study, columns)):
+            link = "" if source == name else f"is worked out from '{source}', which "
             if _after_the_moment(source, rows):
-                link = "" if source == name else f"is worked out from '{source}', which "
                 reasons[name] = f"{link}comes after the moment"
-    if reasons:
-        lines = "".join(f"\n  '{name}' {reason}" for name, reason in reasons.items())
-        raise InputError(
-            f"Some predictors may not be known at the moment of prediction:{lines}\n"
-            "Remove each from `predictors`; or, if it truly is known by then, list it under "
-            "`trusted`."
+            elif (known := _known_at(source, columns)) and _after_the_moment(known, rows):
+                reasons[name] = f"{link}is known only at '{known}', after the moment"
+    raise_all(
+        Problem(
+            "cases",
+            name,
+            f"The predictor '{name}' {reason}, so it may not be known at the moment of prediction.",
+            fix="Remove it from `predictors`, unless it truly is known by then.",
+            setting=f"trusted: [{json.dumps(name, ensure_ascii=False)}]",
         )
+        for name, reason in reasons.items()
+    )
+
+
+def _known_at(column: str, columns: list[str]) -> str | None:
+    """`apache_known_at` is when every column that begins with `apache_` became known."""
+    stamps = (name for name in columns if name.endswith(f"_{_KNOWN_AT}"))
+    return next((s for s in stamps if f"{column}_".startswith(s.removesuffix(_KNOWN_AT))), None)
 
 
 def _after_the_moment(column: str, rows: pl.DataFrame) -> bool:

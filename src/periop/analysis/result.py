@@ -25,3 +25,4 @@ class Analysis:
     quality: Quality
     part_days: "Analysis | None" = None  # the earlier moments of these lab days, if asked for
     coverage: pl.DataFrame | None = None  # of the whole extract, if asked for
+    dated: bool = True  # whether its dates are real; if not, no output may show one

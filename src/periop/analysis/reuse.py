@@ -66,6 +66,7 @@ def _write(analysis: Analysis, folder: Path) -> None:
         "plan": analysis.plan.model_dump(mode="json"),
         "flow": [astuple(step) for step in analysis.flow],
         "quality": analysis.quality.to_json(),
+        "dated": analysis.dated,
     }
     write_frames(folder, frames, notes)
     if analysis.part_days:
@@ -88,6 +89,7 @@ def _read(folder: Path) -> Analysis:
         plan=plan,
         flow=[FlowStep(*step) for step in notes["flow"]],
         quality=Quality.from_json(notes["quality"]),
+        dated=notes["dated"],
         part_days=_read(folder / _PART_DAYS) if (folder / _PART_DAYS).is_dir() else None,
         **by_name,
     )

@@ -53,7 +53,7 @@ class Summary:
         values = values[recorded]
         if is_small((values != (usual := np.median(values))).sum()):
             values = np.full_like(values, usual)  # the mean would give those few values away
-        edges = sorted({float(f"{edge:.4g}") for edge in np.quantile(values, _DECILES)})
+        edges = sorted({float(f"{edge:z.4g}") for edge in np.quantile(values, _DECILES)})
         return cls(
             missing,
             _shares(cls(missing, edges=edges).counts(column)),

@@ -26,7 +26,7 @@ def groups(values: pl.Series, patients: pl.Series) -> pl.Series:
     if not is_measurement(values):
         return pooled(values, patients, _MOST_LEVELS)
     numbers = values.cast(pl.Float64).to_numpy()
-    cuts = sorted({float(f"{cut:.3g}") for cut in np.nanquantile(numbers, [1 / 3, 2 / 3])})
+    cuts = sorted({float(f"{cut:z.3g}") for cut in np.nanquantile(numbers, [1 / 3, 2 / 3])})
     names = [f"up to {cuts[0]:g}", f"over {cuts[-1]:g}"]
     if len(cuts) == 2:
         names.insert(1, f"over {cuts[0]:g} to {cuts[1]:g}")

@@ -44,7 +44,7 @@ def exhibit(model: Model, inputs: pl.DataFrame, labels: pl.DataFrame) -> Exhibit
 def warnings(model: Model, study: Study, analysis: Analysis, inputs: pl.DataFrame) -> list[str]:
     manifest, found = model.manifest, []
     moments = analysis.rows["predicted_at"]
-    if manifest.period and months_of(moments):
+    if manifest.period and months_of(analysis):
         first, last = manifest.period
         if inside := moments.dt.date().dt.month_start().is_between(first, last).sum():
             found.append(

@@ -73,7 +73,7 @@ def develop(
     study: Study, analysis: Analysis, stash: Path | None, scheduler: str | None, **about: Any
 ) -> Development:
     """`about` holds the evidence's provenance and whether its data is synthetic."""
-    _check_learnable(analysis)
+    check_learnable(analysis)
     # Threads go to whole fits and to libraries whose sums do not depend on their number.
     with threadpool_limits(1, "blas"):
         return _develop(_Runner(study, Design.of(study, analysis), stash, scheduler), about)
@@ -205,7 +205,7 @@ def _step_exhibits(design: Design, part: Part) -> list[Exhibit]:
     ]
 
 
-def _check_learnable(analysis: Analysis) -> None:
+def check_learnable(analysis: Analysis) -> None:
     if not analysis.features and not analysis.plan.steps:
         raise InputError(
             "The study has nothing to predict from. List under `predictors` the columns that are "

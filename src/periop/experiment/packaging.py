@@ -56,7 +56,7 @@ def package(development: Development, metrics: pl.DataFrame, extract: Extract) -
         periop_version=periop.__version__,
         synthetic=evidence.synthetic,
         rows=len(part.split.train),
-        period=months_of(analysis.rows["predicted_at"][part.split.train]),
+        period=months_of(analysis, part.split.train),
         outcomes={
             outcome: outcome_card(evidence, metrics, outcome, name, labels[outcome])
             for outcome in study.outcomes
@@ -132,9 +132,12 @@ def definition_without_sql(outcome: Outcome) -> str:
     return outcome.definition()
 
 
-def months_of(moments: pl.Series) -> tuple[date, date] | None:
-    months = moments.drop_nulls().dt.date().dt.month_start().sort()
-    return (months[0], months[-1]) if len(months) else None
+def months_of(
+    analysis: Analysis, rows: np.ndarray | slice = slice(None)
+) -> tuple[date, date] | None:
+    """The first and last month of these rows, where their dates are real."""
+    months = analysis.rows["predicted_at"][rows].drop_nulls().dt.date().dt.month_start().sort()
+    return (months[0], months[-1]) if len(months) and analysis.dated else None
 
 
 def _ranked(evidence: Evidence, columns: list[str]) -> list[str]:

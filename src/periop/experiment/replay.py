@@ -35,6 +35,7 @@ class Replay:
 
     frame: pl.DataFrame
     cohort_days_a_day: float  # lab days for each calendar day, in the whole cohort
+    dated: bool = True  # without real dates, calls a day serve only to compare two callers
 
     @classmethod
     def of(cls, moments: Design, outcome: str, scored: pl.DataFrame) -> Self:
@@ -56,13 +57,13 @@ class Replay:
         days = analysis.rows["day"].to_physical().to_numpy()
         lab_days = analysis.rows.select("patient_id", "day").n_unique()
         known = frame.filter(pl.col("label").is_not_null(), pl.col("risk").is_not_nan())
-        return cls(known, lab_days / float(np.ptp(days) + 1))
+        return cls(known, lab_days / float(np.ptp(days) + 1), analysis.dated)
 
     def beside_the_list(self) -> Self | None:
         """The moments that a critical value list covers, if there are any."""
         if "critical" not in self.frame or not self.frame["critical"].count():
             return None
-        return type(self)(self.frame.drop_nulls("critical"), self.cohort_days_a_day)
+        return type(self)(self.frame.drop_nulls("critical"), self.cohort_days_a_day, self.dated)
 
     @cached_property
     def _arrays(self) -> dict[str, np.ndarray]:

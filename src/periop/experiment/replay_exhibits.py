@@ -61,7 +61,7 @@ def _table(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally]) -
     def record(name: str, tally: Tally) -> dict[str, Any]:
         share = proportion(np.array([tally.caught]), np.array([events]))
         calls = {
-            "Calls a day": float(f"{replay.calls_a_day(tally):.3g}"),
+            **({"Calls a day": float(f"{replay.calls_a_day(tally):.3g}")} if replay.dated else {}),
             _CALLS: round(100 * tally.calls / replay.lab_days, 1),
         }
         catches = {
@@ -87,9 +87,13 @@ def _table(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally]) -
         f"days and {events:,} {noun.lower()}. The model calls at the first moment whose risk "
         "reaches a threshold chosen on training rows, then not for that patient for "
         f"{ALERT_PAUSE.days} days. A patient is caught if the outcome follows a call within its "
-        "window; lead time runs from the first such call. Calls a day are scaled to the cohort's "
-        f"{replay.cohort_days_a_day:,.1f} lab days for each calendar day, so they need true dates."
+        "window; lead time runs from the first such call."
     )
+    if replay.dated:
+        caption += (
+            f" Calls a day are scaled to the cohort's {replay.cohort_days_a_day:,.1f} lab days for "
+            "each calendar day, so they need true dates."
+        )
     if _LIST in callers:
         caption += (
             " The list calls at each moment that brings a critical result. Patients whom it does "

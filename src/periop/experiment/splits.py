@@ -124,7 +124,7 @@ def _by_site(column: str, rows: pl.DataFrame, patients: np.ndarray) -> tuple[lis
     splits = []
     for fold, level in enumerate(levels):
         test = sites.eq_missing(level).to_numpy()
-        shown = f"{level:g}" if isinstance(level, float) else str(level)
+        shown = f"{level:zg}" if isinstance(level, float) else str(level)
         name = f"Small group {fold + 1}" if is_small(len(np.unique(patients[test]))) else shown
         splits.append(
             _holding_out(name, test, ~test & sites.is_not_null().to_numpy(), patients, fold)

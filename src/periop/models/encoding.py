@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.disclosure import SMALLEST_SHOWN_COUNT, levels_as_text
 from periop.errors import InputError
 
 # Up to this many rows a Python loop is quicker than starting a Polars query.
@@ -124,7 +124,7 @@ def _is_text(column: pl.Series) -> bool:
 def _text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         # A code such as 3 reaches here as 3.0 when every value in a batch looks like a number.
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return levels_as_text(column.fill_nan(None))
     return column if column.dtype == pl.String else column.cast(pl.String)
 
 

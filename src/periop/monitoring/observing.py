@@ -34,7 +34,7 @@ _LEVELS = pl.Schema(
 class Observed:
     """`rows`, `inputs`, `risks` and each frame of `labels` have one row per prediction."""
 
-    rows: pl.DataFrame  # case_id, patient_id, predicted_at, month (null without times)
+    rows: pl.DataFrame  # case_id, patient_id, predicted_at, month (both null without real dates)
     inputs: pl.DataFrame  # the predictors and the most important features
     risks: pl.DataFrame  # a column for each outcome
     labels: dict[str, pl.DataFrame]
@@ -48,30 +48,39 @@ class _Job:
     model: Model
     cohort: CohortOptions
     outcomes: Mapping[str, Outcome]
+    dated: bool
 
     def __call__(self, shard: Shard) -> Observed:
         manifest = self.model.manifest
         records, quality = shard.load()
         rows, _ = select(manifest.plan.rows(records), self.cohort, timed=manifest.plan.timed)
         inputs = self.model.inputs(records, rows)
-        month = local_month("predicted_at", records.timezone)
-        keys = rows.select("case_id", "patient_id", "predicted_at", month=month)
+        moment = self._if_real(pl.col("predicted_at"))
+        keys = rows.select("case_id", "patient_id", predicted_at=moment).with_columns(
+            month=local_month("predicted_at", records.timezone)
+        )
+        month = self._if_real(local_month("time", records.timezone))
+        names = (_names(records, table, month) for table in manifest.names)
         logits = self.model.fitted.logits(inputs)
         return Observed(
             keys,
             inputs[:, manifest.familiarity.watched],
             pl.DataFrame({outcome: expit(values) for outcome, values in logits.items()}),
             label_all(self.outcomes, rows, records),
-            pl.concat([_NAMES.to_frame(), *(_names(records, table) for table in manifest.names)]),
+            pl.concat([_NAMES.to_frame(), *names]),
             _levels(self.model, inputs, keys),
             quality,
         )
+
+    def _if_real(self, time: pl.Expr) -> pl.Expr:
+        """Data with made-up dates is judged whole, like data with none."""
+        return time if self.dated else pl.when(time.is_null()).then(time)
 
 
 def observe(
     model: Model, extract: Extract, cohort: CohortOptions, outcomes: Mapping[str, Outcome]
 ) -> Observed:
-    parts = run_jobs(_Job(model, cohort, outcomes), extract.shards(), "Scoring")
+    parts = run_jobs(_Job(model, cohort, outcomes, extract.dated), extract.shards(), "Scoring")
     if not (filled := [part for part in parts if part.rows.height]):
         raise InputError("There is no case to monitor. Check `data` and `cohort`.")
     rows = pl.concat(part.rows for part in filled)
@@ -91,10 +100,10 @@ def _totals(frames: list[pl.DataFrame], *keys: str) -> pl.DataFrame:
     return pl.concat(frames).group_by(keys).sum().sort(keys)
 
 
-def _names(records: Records, table: str) -> pl.DataFrame:
+def _names(records: Records, table: str, month: pl.Expr) -> pl.DataFrame:
     counts = (
         getattr(records, table)
-        .group_by(name=NAME[table], month=local_month("time", records.timezone))
+        .group_by(name=NAME[table], month=month)
         .agg(keys=pl.col(KEY[table]).n_unique())
     )
     return counts.select(pl.lit(table).alias("table"), pl.all()).cast(_NAMES)

@@ -70,7 +70,10 @@ def review(model: Model, observed: Observed, from_feed: bool) -> Review:
 def _caveats(model: Model, observed: Observed, recent: Period) -> list[Finding]:
     texts, period = [], model.manifest.period
     if recent.first is None:
-        texts.append("The data has no times, so all its rows are judged as one period.")
+        texts.append(
+            "The data has no calendar dates, so it cannot be followed by month: all its rows are "
+            "judged as one period."
+        )
     elif period and recent.first <= period[1]:
         texts.append(
             f"Development ran to {period[1]:%B %Y}. If the model was trained on these patients, "

@@ -68,9 +68,11 @@ def _participants(evidence: Evidence) -> str:
     text = f"The cohort had {cohort_size(evidence)}"
     if not has_patients(evidence):
         text += ", each taken as a different patient"
-    months = months_of(evidence.analysis.rows["predicted_at"])
+    months = months_of(evidence.analysis)
     if months and months[0] != months[1]:
         text += f", with recorded dates from {months[0]:%B %Y} to {months[1]:%B %Y}"
+    if not evidence.analysis.dated:
+        text += ", with no calendar dates on record"
     if evidence.synthetic:
         text += ", all synthetic"
     excluded = [
