@@ -182,7 +182,7 @@ def test_an_outcome_that_needs_a_test_named_is_drafted_with_the_mend(tmp_path):
     labs.write_csv(tmp_path / "labs.csv")
     study, path = drafted(tmp_path, tmp_path, "aki")
     assert study["outcomes"] == {"aki": {"kind": "aki"}}
-    assert "MEND FIRST: AKI needs creatinine" in path.read_text()
+    assert "FIX FIRST: AKI needs creatinine" in path.read_text()
 
 
 def test_text_from_the_data_stays_text(tmp_path):

@@ -8,6 +8,7 @@ from typing import Any
 
 from periop.drafting.layout import Layout, propose_layout
 from periop.drafting.outcomes import asked_outcomes, possible_outcomes
+from periop.drafting.presets import preset_for
 from periop.drafting.survey import survey
 from periop.drafting.writing import study_text
 from periop.errors import InputError
@@ -64,8 +65,9 @@ def init(
             settings["followed_until"] = last_death
             extract = opened()
         renames = layout.columns.get("cases", {})
-        candidates = asked_outcomes(asked, extract, renames) or possible_outcomes(extract)
-        found = survey(extract, candidates, bool(asked))
+        preset = preset_for(layout.source)
+        candidates = asked_outcomes(asked, extract, renames) or preset.outcomes
+        found = survey(extract, candidates or possible_outcomes(extract), bool(asked), preset)
 
         head = {"data": _path_from(study.parent, layout.data)}
         if source:
@@ -77,7 +79,7 @@ def init(
     if layout.unused:
         note(f"Not matched to a table, and not read: {', '.join(layout.unused)}")
     for problem in found.problems:
-        note(f"Mend before running: {problem}")
+        note(f"Fix before running: {problem}")
     if not any(each.on for each in found.outcomes.values()):
         note("No outcome with events was found: name one in the study, or with --outcome.")
     return study

@@ -4,19 +4,19 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from periop.drafting.keys import KEYS, case_key, linking_key, mixes_people, patient_key
 from periop.drafting.matching import TIME_PARTS, Sample
 from periop.drafting.quoting import sql_name
 from periop.errors import InputError
 from periop.extract.columns import FILE, KEY, NAME, OPTIONAL, REQUIRED, ROW, loose, snake_case
 from periop.extract.formats.files import SUFFIXES, find_tables, read_raw, reading_errors
-from periop.extract.parsing.values import to_identifier
 from periop.extract.records import TABLES
 from periop.extract.sources.inputs import list_files, list_sheets, sheet_rows
 
 _SAMPLE_ROWS = 200_000
 _MOST_TABLES = 50
 _NO_TABLE = re.compile(r"readme|licen[sc]e|synthetic$|sha256|notes?$|.*dictionary|codebook", re.I)
-_KEYS = ("case_id", "patient_id", "encounter_id")
+_KEY_FINDERS = {"case_id": case_key, "patient_id": patient_key}
 _READ_BY_RULE = ("age", "asa")  # as plain numbers, `90+` and `IIIE` would be missing
 _SAME_DAY_END = "end_on_first_day"  # its time of day with the start's date; a night adds a day
 
@@ -24,6 +24,7 @@ _SAME_DAY_END = "end_on_first_day"  # its time of day with the start's date; a n
 _MARKS = {
     "physionet2012": (r"outcomes-\w\.txt", r"set-\w(/\d+\.txt|\.tar\.gz|\.tgz)"),
     "mimic-iv": (r"admissions\..*", r"patients\..*", r"(labevents|icustays|transfers)\..*"),
+    "eicu": (r"patient\..*", r"(apache(patientresult|apsvar|predvar)|vitala?periodic)\..*"),
     "omop": (r"person[./].*", r"visit_occurrence[./].*"),
     "meds": (r"data/.*\.parquet", r"metadata/(dataset\.json|codes\.parquet)"),
     "vitaldb": (r"clinical_data\..*", r"(\w+_parameters|lab_data|trks|track_names)\..*|\d+\.vital"),
@@ -35,6 +36,7 @@ _MARKS = {
 _FIRST_COLUMNS = {
     "vitaldb": {"caseid", "subjectid", "casestart", "anestart"},
     "inspire": {"opid", "subjectid", "orintime"},
+    "eicu": {"patientunitstayid", "uniquepid", "unitdischargeoffset", "hospitaladmittime24"},
 }
 
 
@@ -164,13 +166,12 @@ def _case_columns(cases: Sample, others: list[Sample]) -> dict[str, str]:
     """A flat file keeps its own names, apart from those that are read by rules of their own."""
     parts: dict[str, str] = {}
     for part in OPTIONAL["cases"]:
-        name = cases.by_name(part, parts.values())
-        own = next((column for column in cases.types if loose(column) == loose(part)), None)
-        if own and own != name:  # periop's name on other contents
+        finder = _KEY_FINDERS.get(part)
+        name = finder(cases, parts.values()) if finder else cases.by_name(part, parts.values())
+        own = cases.own(part)
+        if own and own != name and own not in parts.values():  # periop's name on other contents
             parts[f"{part}_as_given"] = own
-        if name is None or not (others or part in (*_KEYS, *_READ_BY_RULE) or name == own):
-            continue
-        if name == own or part not in _KEYS or _can_be_key(cases, part, name):
+        if name and (others or part in (*KEYS, *_READ_BY_RULE) or name == own):
             parts[part] = name
     unnamed = others and not {"start", "end"} & parts.keys()
     if unnamed and len(spans := cases.spans(parts.values())) == 1:
@@ -180,29 +181,10 @@ def _case_columns(cases: Sample, others: list[Sample]) -> dict[str, str]:
     if "case_id" not in parts and (key := next(filter(cases.is_key, spare), None)):
         parts["case_id"] = key
     linked = (name for name in spare if loose(name) in shared and name not in parts.values())
+    linked = (name for name in linked if not mixes_people(cases, name))
     if "patient_id" not in parts and (key := next(linked, None)):
         parts["patient_id"] = key
     return parts
-
-
-def _can_be_key(cases: Sample, part: str, name: str) -> bool:
-    if part == "case_id":
-        return cases.is_key(name)
-    return part == "encounter_id" or not to_identifier(cases.frame[name]).has_nulls()
-
-
-def _find_key(sample: Sample, part: str, cases: Sample | None, keys: dict[str, str]) -> str | None:
-    if part in keys and (same := [c for c in sample.types if loose(c) == loose(keys[part])]):
-        return same[0]
-    name = sample.by_name(part)
-    if name and not (part == "case_id" and re.fullmatch("(record|row)?(id|index)", loose(name))):
-        return name
-    if cases is None or part not in keys:
-        return None
-    known = cases.frame[keys[part]]
-    others = [sample.by_name(key) for key in _KEYS] + [c for c in sample.types if c in cases.types]
-    free = [c for c in sample.of_type("text") + sample.identifiers() if c not in others]
-    return next((c for c in free if sample.overlap(c, known) > 0.8), None)
 
 
 def _match(
@@ -210,9 +192,9 @@ def _match(
 ) -> tuple[dict[str, str], bool] | None:
     """The column for each part, and whether renaming is not enough. None if a part is lacking."""
     parts: dict[str, str] = {}
-    for key in (KEY[table], *_KEYS):
+    for key in (KEY[table], *KEYS):
         usable = key == KEY[table] or (key in keys and not parts and table != "patients")
-        if usable and (name := _find_key(sample, key, cases, keys)):
+        if usable and (name := linking_key(sample, key, cases, keys)):
             parts[key] = name
     if not parts:
         return None
@@ -242,7 +224,7 @@ def _match(
             return None
         parts[part] = name
     if wide:
-        parts = {part: name for part, name in parts.items() if part in (*_KEYS, *TIME_PARTS)}
+        parts = {part: name for part, name in parts.items() if part in (*KEYS, *TIME_PARTS)}
     return parts, KEY[table] not in parts or (wide and table == "labs")
 
 
@@ -260,13 +242,13 @@ def _select(table: str, sample: Sample, parts: dict[str, str], keys: dict[str, s
     source, join = f"{_file(sample)} AS given", ""
     columns = [f"{sample.sql(name, 'given.')} AS {part}" for part, name in parts.items()]
     if KEY[table] not in parts:  # reached through cases
-        link = next(key for key in _KEYS if key in parts)
+        link = next(key for key in KEYS if key in parts)
         wanted = keys.get(KEY[table]) or keys.get("case_id") or keys[link]
         columns[0] = f"cases.{sql_name(wanted)} AS {KEY[table]}"
         ours, theirs = sql_name(keys[link]), sql_name(parts[link])
         join = f"\nLEFT JOIN periop.cases ON cases.{ours}::VARCHAR = given.{theirs}::VARCHAR"
     if table in ("labs", "vitals") and NAME[table] not in parts:  # one column for each name
-        ids = [*parts.values(), *sample.identifiers(), *(sample.by_name(key) for key in _KEYS)]
+        ids = [*parts.values(), *sample.identifiers(), *(sample.by_name(key) for key in KEYS)]
         measured = [sql_name(name) for name in sample.of_type("number") if name not in ids]
         dates = [sample.dates[name] for name in parts.values() if name in sample.dates]
         others = map(sql_name, dict.fromkeys([*parts.values(), *dates]))

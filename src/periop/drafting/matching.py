@@ -67,17 +67,19 @@ class Sample:
             )
         return self.types[name] != "time"
 
-    def by_name(self, part: str, taken: Iterable[str] = ()) -> str | None:
+    def own(self, name: str) -> str | None:
+        """The column that has this very name, but for case and punctuation."""
+        return next((column for column in self.types if loose(column) == loose(name)), None)
+
+    def all_by_name(self, part: str, taken: Iterable[str] = ()) -> list[str]:
+        """The columns whose names and contents suit the part, the best name first."""
         free = [name for name in self.types if name not in taken and loose(name)]
-        return next(
-            (
-                name
-                for pattern in (loose(part), *COLUMNS.get(part, ()))
-                for name in free
-                if re.fullmatch(pattern, loose(name)) and self.fits(part, name)
-            ),
-            None,
-        )
+        patterns = (loose(part), *COLUMNS.get(part, ()))
+        named = (name for each in patterns for name in free if re.fullmatch(each, loose(name)))
+        return [name for name in dict.fromkeys(named) if self.fits(part, name)]
+
+    def by_name(self, part: str, taken: Iterable[str] = ()) -> str | None:
+        return next(iter(self.all_by_name(part, taken)), None)
 
     def is_key(self, name: str) -> bool:
         """Filled in every row, and different in each but for exact duplicates."""

@@ -8,7 +8,7 @@ from periop.analysis.leaks import name_words
 from periop.drafting.quoting import sql_name, sql_text
 from periop.drafting.vocabulary import COLUMNS, sounds_like_outcome
 from periop.errors import InputError, suggestion
-from periop.extract.columns import find_column, loose, snake_case
+from periop.extract.columns import find_column, loose, snake_case, visible
 from periop.extract.parsing.values import to_boolean
 from periop.extract.reading import Extract
 
@@ -23,7 +23,7 @@ def asked_outcomes(
     asked: list[str], extract: Extract, renames: dict[str, str]
 ) -> dict[str, Settings]:
     """Each is a column of two values, an SQL condition, or a kind of outcome."""
-    cases = pl.DataFrame() if extract.cases is None else extract.cases
+    cases = _cases(extract)
     outcomes = {}
     for text in asked:
         new_name = next((new for new, old in renames.items() if loose(old) == loose(text)), None)
@@ -63,7 +63,7 @@ def possible_outcomes(extract: Extract) -> dict[str, Settings]:
             outcomes["reintubation"] = {"kind": "reintubation"}
         if "diagnoses" in extract.tables:
             outcomes["pulmonary"] = {"kind": "coded", "codes": "pulmonary"}
-    for column in extract.cases:
+    for column in _cases(extract):
         recorded = column.name != "died_in_hospital" and sounds_like_outcome(column.name)
         if recorded and (settings := _from_column(column)):
             name = _name(column.name)
@@ -74,6 +74,11 @@ def possible_outcomes(extract: Extract) -> dict[str, Settings]:
             where = f"{sql_name(column.name)} = {sql_text(level)}"
             outcomes.setdefault("death_recorded", {"where": where})
     return outcomes
+
+
+def _cases(extract: Extract) -> pl.DataFrame:
+    cases = extract.cases
+    return pl.DataFrame() if cases is None else cases[:, visible(cases.columns)]
 
 
 def _death_level(column: pl.Series) -> str | None:

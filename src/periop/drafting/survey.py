@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from periop.analysis.leaks import screen
+from periop.cohort.eligibility import CohortOptions, select
 from periop.cohort.moments import Moment, prediction_rows
 from periop.drafting.outcomes import Settings
+from periop.drafting.presets import Preset
 from periop.errors import InputError
-from periop.extract.columns import find_column
+from periop.extract.columns import find_column, visible
 from periop.extract.reading import Extract
 from periop.outcomes.base import Outcome
 from periop.outcomes.registry import label_all, parse_outcomes
@@ -35,9 +37,11 @@ class Survey:
     problems: list[str]
 
 
-def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Survey:
+def survey(
+    extract: Extract, candidates: dict[str, Settings], asked: bool, preset: Preset
+) -> Survey:
     """An outcome that does not work is dropped, unless it was `asked` for."""
-    moment = _moment(extract)
+    moment = preset.moment or _moment(extract)
     outcomes: dict[str, Outcome] = {}
     unready: dict[str, str] = {}
     for name, settings in candidates.items():
@@ -46,7 +50,7 @@ def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Su
         except InputError as error:
             if asked and "kind" not in settings:
                 raise
-            if asked:  # the mend, such as naming a test, is made in the study
+            if asked:  # the fix, such as naming a test, is made in the study
                 unready[name] = str(error)
     shards, parts, labeled = extract.shards(), [], []
     quality = extract.quality
@@ -54,12 +58,14 @@ def survey(extract: Extract, candidates: dict[str, Settings], asked: bool) -> Su
         records, found = shard.load()
         quality += found
         rows = prediction_rows(records, Moment.model_validate(moment))
+        if preset.cohort:
+            rows, _ = select(rows, CohortOptions(where=preset.cohort))
         parts.append(rows)
         labeled.append(label_all(outcomes, rows, records))
     problems = [*unready.values(), *map(str, quality.stopping())]
 
     rows = pl.concat(parts)
-    columns = rows.drop(_KEYS, strict=False)
+    columns = rows[:, visible(rows.columns)].drop(_KEYS, strict=False)
     if "asa_emergency" in columns.columns:  # made from `asa`, and may say nothing new
         marked, others = columns["asa_emergency"], columns.drop("asa_emergency")
         if not marked.any() or any(marked.equals(each, check_dtypes=True) for each in others):

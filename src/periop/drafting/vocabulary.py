@@ -3,25 +3,31 @@
 import re
 
 from periop.analysis.leaks import name_words
+from periop.extract.columns import loose
 from periop.extract.terms.terminology import terminology
 
 _ID = "(id|no|nr|num|number|key)"
 _WHEN = "(date)?(time|dt|dttm|ts|at|on)?(stamp)?"
 _ANESTHESIA = "(ana?e?s?|ana?esth\\w*?)"
 _OPERATION = "(op|operation|surg|surgery|procedure|proc|case)"
+_PATIENT = (
+    f"(unique|anon|pseudo|master|study)?((patient|pat|pt|subject|subj|person|participant)"
+    f"({_ID}|code|uid|hash)|pid)|patient|subject"
+)
 
 # Patterns for a whole name, without case or punctuation; the first that fits is the best.
 COLUMNS = {
     "case_id": (
-        f"({_OPERATION}|log|orlog|orcase|{_ANESTHESIA}|stay|icustay){_ID}|case",
+        f"({_OPERATION}|log|orlog|orcase|{_ANESTHESIA}|stay|icustay|(patient)?unitstay){_ID}|case",
         f"(record|index|row|study|serial)?{_ID}|index",
     ),
     "patient_id": (
-        f"(patient|pat|pt|subject|subj|person){_ID}|pid|patient",
-        f"(pat|patient)?mrn|(medicalrecord|hospital|nhs|chart){_ID}",
+        _PATIENT,
+        f"(pat|patient)?mrn|(medicalrecord|nhs|chi){_ID}|e?mpi|upi",
+        f"(hospital|hosp|chart|unit|member){_ID}",
     ),
     "encounter_id": (
-        f"(encounter|enc|visit|hadm|admission|episode|account){_ID}",
+        f"(encounter|enc|visit|hadm|admission|episode|account|.*(hosp(ital)?|system)stay){_ID}",
         "(patenc)?csn(id)?",
     ),
     "start": (
@@ -125,6 +131,15 @@ def is_preoperative(column: str) -> bool:
     return (
         bool(_BACKGROUND.search(words)) or labs.find(re.sub(r"( \d+)+$", "", words)) in labs.terms
     )
+
+
+def surely_names_a_patient(column: str) -> bool:
+    """`mrn` does; `hospital_id` may just as well be the hospital's own number."""
+    return any(re.fullmatch(name, loose(column)) for name in COLUMNS["patient_id"][:2])
+
+
+def may_name_a_patient(column: str) -> bool:
+    return bool(re.search(rf"\b({_ID}|code|hash)\b|id$|pseudonym", name_words(column)))
 
 
 def sounds_like_outcome(column: str) -> bool:

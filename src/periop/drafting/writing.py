@@ -1,10 +1,13 @@
 """The commented study file."""
 
+import re
+
 import polars as pl
 
 from periop.cohort.moments import Moment
-from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
+from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small, levels_as_text
 from periop.drafting.layout import Layout
+from periop.drafting.presets import Preset, preset_for
 from periop.drafting.quoting import comment, yaml_mapping, yaml_text
 from periop.drafting.survey import Survey
 from periop.drafting.vocabulary import is_preoperative, sounds_like_score
@@ -16,25 +19,20 @@ from periop.scores.registry import parse_comparator
 
 _MOST_NAMES = 40
 _COMMENT_COLUMN = 36
-_CASE_IS_A_CHOICE = {
-    "mimic-iv": "A case is the first 24 hours of an admission.",
-    "meds": "A case is the first 24 hours after a hospital admission.",
-    "omop": "Every procedure is a case: narrow them to operations under `cohort`.",
-    "fhir": "Every Procedure is a case: narrow them to operations under `cohort`.",
-}
 
 
 def study_text(settings: dict[str, str], layout: Layout, extract: Extract, found: Survey) -> str:
     """`settings` are the first keys: where the data is, and how to read it."""
-    on = [name for name in found.columns.columns if _is_predictor(found.columns[name], found)]
+    preset = preset_for(layout.source)
+    on = [column.name for column in found.columns if _is_predictor(column, found, preset)]
     sections = [
         _heading(extract, found),
         _reading(settings, layout),
         _unmapped(extract),
-        [*_moment(found, settings), '# cohort: {where: "age >= 18"}'],
+        [*_moment(found, settings), *_cohort(preset)],
         _outcomes(found),
-        _predictors(found, on, layout),
-        _evaluation(extract, found, on),
+        _predictors(found, on, layout, preset),
+        _evaluation(extract, found, on, preset),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
@@ -55,17 +53,14 @@ def _heading(extract: Extract, found: Survey) -> list[str]:
     ]
     if extract.synthetic:
         lines.append("# The data is SYNTHETIC.")
-    return lines + [comment(f"MEND FIRST: {problem}") for problem in found.problems]
+    return lines + [comment(f"FIX FIRST: {problem}") for problem in found.problems]
 
 
 def _reading(settings: dict[str, str], layout: Layout) -> list[str]:
     remarks = {
-        "source": _CASE_IS_A_CHOICE.get(layout.source or "")
-        or (
-            "recognized from the files"
-            if layout.source
-            else "CHECK: guessed from names and contents"
-        ),
+        "source": preset_for(layout.source).remark
+        if layout.source
+        else "CHECK: guessed from names and contents",
         "followed_until": "CHECK: the last death on record; set the day follow-up ends",
     }
     lines = [
@@ -121,6 +116,16 @@ def _moment(found: Survey, settings: dict[str, str]) -> list[str]:
     return lines
 
 
+def _cohort(preset: Preset) -> list[str]:
+    lines = ['# cohort: {where: "age >= 18"}']
+    if preset.cohort:
+        lines = ["cohort:", _line("  where:", "whom it leaves out: the condition to stay in")]
+        lines += [f"    {yaml_text(k)}: {yaml_text(v)}" for k, v in preset.cohort.items()]
+    if preset.lookback:
+        lines.append(f"lookback: {yaml_mapping(preset.lookback)}")
+    return lines
+
+
 def _outcomes(found: Survey) -> list[str]:
     lines = ["outcomes:"]
     for name, outcome in found.outcomes.items():
@@ -133,12 +138,13 @@ def _outcomes(found: Survey) -> list[str]:
     return lines
 
 
-def _is_predictor(column: pl.Series, found: Survey) -> bool:
+def _is_predictor(column: pl.Series, found: Survey, preset: Preset) -> bool:
     usable = column.n_unique() > 1 and not column.dtype.is_temporal()
-    return usable and column.name not in found.barred and is_preoperative(column.name)
+    known = re.compile(preset.predictors).fullmatch if preset.predictors else is_preoperative
+    return usable and column.name not in found.barred and bool(known(column.name))
 
 
-def _predictors(found: Survey, on: list[str], layout: Layout) -> list[str]:
+def _predictors(found: Survey, on: list[str], layout: Layout, preset: Preset) -> list[str]:
     def entries(names: list[str], prefix: str) -> list[str]:
         return [
             _line(
@@ -155,7 +161,7 @@ def _predictors(found: Survey, on: list[str], layout: Layout) -> list[str]:
         "# are on: check each.",
     ]
     lines = [
-        *(caution if found.moment != "lab_day" else []),
+        *(caution if found.moment != "lab_day" and not preset.predictors else []),
         "predictors:" if on else "predictors: []  # remove the brackets to turn one on",
         *entries(on, ""),
     ]
@@ -187,23 +193,23 @@ def profile(column: pl.Series) -> str:
         shape = f"yes in {values.sum() / len(values):.1%}"
     elif column.dtype.is_numeric() and values.n_unique() > 2:
         quantiles = (values.quantile(share, "linear") or 0 for share in (0.05, 0.5, 0.95))
-        low, middle, high = (f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}" for x in quantiles)
+        low, middle, high = (f"{x:,.0f}" if abs(x) >= 100 else f"{x:z.3g}" for x in quantiles)
         shape = f"median {middle}, nine in ten from {low} to {high}"
         if low == middle and (usual := (values == values.median()).sum() / len(values)) > 0.5:
             shape = f"{middle} in {usual:.0%}, {values.n_unique():,} different values"
     else:
-        counts = values.cast(pl.String).alias("level").value_counts()
+        counts = levels_as_text(values).alias("level").value_counts()
         counts = counts.sort("count", "level", descending=[True, False])
         common = counts.filter(pl.col("count") >= SMALLEST_SHOWN_COUNT).head(3).rows()
         shown = ", ".join(
-            f"{level.removesuffix('.0')[:24]} {n / len(values):.0%}" for level, n in common
+            f"{level[:24]} {n / len(values):.0%}" for level, n in common
         )
         shape = count_of(len(counts), "level") + (f": {shown}" if shown else "")
     empty = column.null_count() / len(column)
     return f"{shape}; {max(empty, 0.001):.1%} empty" if empty else shape
 
 
-def _evaluation(extract: Extract, found: Survey, on: list[str]) -> list[str]:
+def _evaluation(extract: Extract, found: Survey, on: list[str], preset: Preset) -> list[str]:
     def can_rank(name: str) -> bool:
         try:
             parse_comparator(name).prepare(extract, Moment.model_validate(found.moment))
@@ -217,12 +223,19 @@ def _evaluation(extract: Extract, found: Survey, on: list[str]) -> list[str]:
     graded = (c for c in found.columns if c.drop_nulls().n_unique() > 1 and c.dtype != pl.Boolean)
     scores = [c.name for c in graded if sounds_like_score(c.name) and c.name not in found.barred]
     scores = list(filter(can_rank, ["critical_values"] if found.moment == "lab_day" else scores))
+    risks = [
+        f"{{{name}: {{label: {yaml_text(label)}, is_risk: true}}}}"
+        for name, label in preset.risks.items()
+        if found.columns[name].count()
+    ]
+    comparators = f"[{', '.join(risks)}]" if preset.risks else listed(scores)
+    by_date = ", {test_after: 2021-01-01}" if extract.dated else ""
     groups = [name for name in on if name.lower() in ("sex", "gender", "site")]
     models = ["default"] if found.moment == "lab_day" else ["default", "logistic"]
     return [
         _line(f"models: {listed(models)}", "the first is the one saved"),
-        _line(f"comparators: {listed(scores)}", "scores or columns to beat"),
-        _line("validation: {folds: 5}", "or {test_fraction: 0.3}, {test_after: 2021-01-01}"),
+        _line(f"comparators: {comparators}", "scores or columns to beat"),
+        _line("validation: {folds: 5}", "or {test_fraction: 0.3}" + by_date),
         f"subgroups: {listed(groups)}",
         "seed: 0",
     ]
