@@ -20,6 +20,14 @@ REQUIRED = {
     table: tuple(name for name, meaning in meanings(table).items() if meaning.required)
     for table in TABLES
 }
+OPTIONAL = {
+    table: tuple(
+        name
+        for name, meaning in meanings(table).items()
+        if not meaning.required and meaning.kind != "measure"
+    )
+    for table in TABLES
+}
 KEY = {table: required[0] for table, required in REQUIRED.items() if required}
 NAME = {"labs": "test", "vitals": "signal", "drugs": "drug", "events": "event"}
 
@@ -38,7 +46,9 @@ def loose(name: str) -> str:
     return snake_case(name).replace("_", "")
 
 
-CANONICAL = {table: {loose(name): name for name in meanings(table)} for table in TABLES}
+CANONICAL = {
+    table: {loose(name): name for name in REQUIRED[table] + OPTIONAL[table]} for table in TABLES
+}
 _SYNONYMS = {
     table: {loose(other): name for name, own in meanings(table).items() for other in own.synonyms}
     for table in TABLES
@@ -102,9 +112,9 @@ def canonical_names(
             )
         names[name if name in free else free[0]] = name
     for synonym, name in _SYNONYMS[table].items():
-        column = next((c for c in columns if loose(c) == synonym and c not in names), None)
-        if column and name not in names.values():
-            names[column] = name
+        found = next((c for c in columns if loose(c) == synonym and c not in names), None)
+        if found and name not in names.values():
+            names[found] = name
 
     wide = is_wide(table, names.values())
     for name in REQUIRED[table] + (("signal", "value") if table == "vitals" and not wide else ()):

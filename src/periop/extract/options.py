@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Mapping
 from datetime import date
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
@@ -12,6 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import polars as pl
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
@@ -23,6 +23,7 @@ from pydantic import (
 from periop.decoding import decode
 from periop.errors import InputError, suggestion
 from periop.extract.records import TABLES
+from periop.extract.terms.meanings import meanings, ratio
 from periop.options import Options, resolve_path
 from periop.yaml_text import parse_yaml
 
@@ -48,8 +49,7 @@ def _conversion(given: Any) -> Any:
     """Read `0.1`, `1/88.4` or `[factor, offset]` as (factor, offset)."""
     parts = given if isinstance(given, list | tuple) else [given, 0]
     try:
-        ratios = [str(part).partition("/") for part in parts]
-        return [float(Fraction(float(top)) / Fraction(float(low or 1))) for top, _, low in ratios]
+        return list(map(ratio, parts))
     except (ValueError, ArithmeticError):
         raise ValueError("write a factor, such as 0.1 or 1/88.4, or [factor, offset]") from None
 
@@ -67,6 +67,9 @@ class Term(Options):
     range: tuple[float, float] | None = None
     highest: dict[str, float] = Field(default_factory=dict)  # a drug's plausible doses, by unit
     becomes: str | None = None  # another term, whose unit `convert` leads to
+    fraction_below: float | None = None  # a percentage up to this was written as a fraction
+    built_in: bool = True  # False starts the term afresh, without what periop knows of its name
+    since: int = 1  # the first format of saved models that knew the built-in term
 
 
 def _term(given: Any) -> Any:
@@ -76,6 +79,31 @@ def _term(given: Any) -> Any:
 
 
 Terms = dict[str, Annotated[Term, BeforeValidator(_term)]]
+
+
+Headers = str | tuple[str, str]  # a column of the file; or one of dates and one of times of day
+EVERY_COLUMN = "*"
+AS_GIVEN = "as given"  # under `units`: the column is not converted, whatever its header says
+
+
+def _code(given: Any) -> Any:
+    if isinstance(given, bool) or given is None:
+        raise ValueError("put each word in quotes, such as 'No' or 'null'")
+    return str(given)
+
+
+class Offsets(Options):
+    """Times written as numbers of `unit` since a moment of the case. A bare unit will do."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    unit: Literal["s", "min", "h", "d"]
+    anchor: Literal["admitted", "start", "end"] = Field("admitted", alias="from")
+
+    @field_validator("unit", mode="before")
+    @classmethod
+    def _read_unit(cls, unit: Any) -> Any:
+        return "min" if str(unit).lower().startswith("min") else str(unit).lower()[:1]
 
 
 class Database(Options):
@@ -144,16 +172,18 @@ class ReadingOptions(Options):
     data: Data = None
     source: str | None = None
     source_tables: dict[str, str] = Field(default_factory=dict)
-    columns: dict[str, str | dict[str, str]] = Field(default_factory=dict)
+    columns: dict[str, Headers | dict[str, Headers]] = Field(default_factory=dict)
     derive: dict[str, str] = Field(default_factory=dict)
     types: dict[str, ColumnType] = Field(default_factory=dict)
     timezone: str | None = None
     date_order: DateOrder | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
+    missing: dict[str, list[Annotated[str, BeforeValidator(_code)]]] = Field(default_factory=dict)
+    offsets: Offsets | None = None
     followed_until: date | None = None
-    terminology: dict[Literal["labs", "vitals", "drugs", "events"], Terms] = Field(
-        default_factory=dict
+    terminology: dict[Literal["labs", "vitals", "drugs", "events", "specimens", "sex"], Terms] = (
+        Field(default_factory=dict)
     )
     units: dict[str, str] = Field(default_factory=dict)
 
@@ -176,6 +206,20 @@ class ReadingOptions(Options):
         except (KeyError, ValueError, OSError):
             hint = suggestion(str(zone), available_timezones())
             raise ValueError(f"'{zone}' is not a time zone. {hint}") from None
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _codes_by_column(cls, given: Any) -> Any:
+        by_column = given if isinstance(given, Mapping) else {EVERY_COLUMN: given}
+        return {
+            str(name): codes if isinstance(codes, list | tuple) else [codes]
+            for name, codes in by_column.items()
+        }
+
+    @field_validator("offsets", mode="before")
+    @classmethod
+    def _read_bare_unit(cls, given: Any) -> Any:
+        return {"unit": given} if isinstance(given, str) else given
 
     @field_validator("encoding", mode="before")
     @classmethod
@@ -217,11 +261,31 @@ class ReadingOptions(Options):
                 raise InputError(f"columns: '{table}' is not a table. {suggestion(table, TABLES)}")
         return self
 
-    def renames(self, table: str) -> dict[str, str]:
-        """New name: name in the file. Entries outside any table are for cases."""
-        bare = {new: old for new, old in self.columns.items() if isinstance(old, str)}
+    def headers(self, table: str) -> dict[str, Headers]:
+        """What `columns` says of one table. Entries outside any table are for cases."""
+        bare = {new: old for new, old in self.columns.items() if not isinstance(old, dict)}
         nested = self.columns.get(table)
         return (bare if table == "cases" else {}) | (nested if isinstance(nested, dict) else {})
+
+    def renames(self, table: str) -> dict[str, str]:
+        """New name: name in the file."""
+        return {new: old for new, old in self.headers(table).items() if isinstance(old, str)}
+
+    def for_messages(self) -> "ReadingOptions":
+        """For tables made from HL7 or FHIR, which owe nothing to the study's own files."""
+        return self.model_copy(
+            update={
+                "columns": {},
+                "decimal": "point",
+                "offsets": None,
+                "terminology": {key: own for key, own in self.terminology.items() if key != "sex"},
+                "units": {
+                    name: unit
+                    for name, unit in self.units.items()
+                    if name not in meanings("cases") or unit == AS_GIVEN
+                },
+            }
+        )
 
     def portable(self) -> dict[str, Any]:
         """What a saved model keeps for reading new data the same way: no SQL and no paths."""

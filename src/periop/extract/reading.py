@@ -54,7 +54,7 @@ def _check_table_names(names: Iterable[str]) -> None:
 
 
 def read_records(
-    frames: Mapping[str, pl.DataFrame], options: ReadingOptions
+    frames: Mapping[str, pl.DataFrame], options: ReadingOptions, *, exact_times: bool = False
 ) -> tuple[Records, Quality]:
     """Clean a few patients' raw tables in memory, as new data for a saved model."""
     _check_table_names(frames)
@@ -113,6 +113,7 @@ class Extract:
         self.numbered = "cases" in renamed and self._lacks_case_id(*renamed["cases"])
         self._whole = _whole_tables(renamed, options, self.quality, new_data)
         self.cases, self.patients = self._whole.cases, self._whole.patients
+        self.case_order = None if self.cases is None else self.cases["case_id"]
 
     @property
     def dated(self) -> bool:

@@ -44,7 +44,7 @@ class Scorer:
     @cached_property
     def canonical_reading(self) -> ReadingOptions:
         """For tables made from messages, which owe nothing to the layout of the study's files."""
-        return self.reading.model_copy(update={"columns": {}, "decimal": "point"})
+        return self.reading.for_messages()
 
     @cached_property
     def tables(self) -> set[str]:

@@ -48,7 +48,7 @@ def convert(
 
     The counts are of numbers, and of implausible ones.
     """
-    converts = ((rules[:, 0] != 1) | (rules[:, 1] != 0)).any()
+    converts = ((rules[:, 0] != 1) | (rules[:, 1] != 0) | (rules[:, 4] > 0)).any()
     converted = np.empty(len(values) if converts else 0)
     plausible = np.empty(len(values), np.bool_)
     counts = np.zeros((len(rules), 2), np.int64)
@@ -59,6 +59,8 @@ def convert(
         if rules[rule, 0] != 1 or rules[rule, 1] != 0:
             # Rounded, so that 88.4 µmol/L is exactly 1 mg/dL.
             value = np.rint((value * rules[rule, 0] + rules[rule, 1]) * 1e10) / 1e10
+        if value <= rules[rule, 4] and value > 0:
+            value = np.rint(value * 1e12) / 1e10
         inside = (value >= rules[rule, 2]) & (value <= rules[rule, 3])
         plausible[row] = inside
         if converts:

@@ -13,7 +13,7 @@ from periop.extract.parsing.conventions import Conventions
 from periop.extract.parsing.numerals import to_numbers
 from periop.extract.parsing.times import end_of_day
 from periop.extract.parsing.values import as_string, distinct, map_text
-from periop.extract.terms.terminology import normalize_unit, terminology
+from periop.extract.terms.terminology import Rule, normalize_unit, terminology
 
 # The artifact rules judge these together, so they must see the impossible ones too.
 _PRESSURES = {"map", "sbp", "dbp", "map_cuff", "sbp_cuff", "dbp_cuff"}
@@ -68,7 +68,7 @@ def _measure(rows: Rows) -> _Measured:
     ]
     rule_of = np.zeros(sizes.shape, np.uint32)
     rule_of[sizes > 0] = np.arange(len(pairs))
-    rules = np.array([terms.rule(*pair) for pair in pairs]).reshape(-1, 4)
+    rules = np.array([terms.rule(*pair) for pair in pairs]).reshape(-1, len(Rule._fields))
     value, plausible, counts = kernels.convert(name_of, unit_of, rule_of, rules, values)
     value = value if len(value) else values
 

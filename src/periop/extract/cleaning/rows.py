@@ -17,6 +17,7 @@ from periop.extract.quality import Action, Quality
 from periop.extract.terms.terminology import Terminology, is_unit, terminology
 
 TIME_COLUMNS = ("time", "reported", "stop")
+NAMING = ("code", "specimen")  # what says which test a row is of, besides its name
 
 
 def wide_signals(columns: list[str]) -> list[str]:
@@ -67,13 +68,17 @@ def named(table: str, frame: pl.DataFrame, terms: Terminology) -> tuple[np.ndarr
         return positions, [value or "" for value in as_string(values).to_list()]
 
     positions, names = texts(NAME[table])
-    if "code" not in frame.columns:
-        return positions, [terms.find(name) for name in names]
-    code_positions, codes = texts("code")
-    positions, pairs = distinct(pl.Series(positions.astype(np.int64) * len(codes) + code_positions))
-    return positions, [
-        terms.find(names[pair // len(codes)], codes[pair % len(codes)]) for pair in pairs
-    ]
+    spellings: list[tuple[str, ...]] = [(name,) for name in names]
+    for column in NAMING:
+        if column not in frame.columns:
+            spellings = [(*each, "") for each in spellings]
+            continue
+        more_positions, more = texts(column)
+        positions, pairs = distinct(
+            pl.Series(positions.astype(np.int64) * len(more) + more_positions)
+        )
+        spellings = [(*spellings[pair // len(more)], more[pair % len(more)]) for pair in pairs]
+    return positions, [terms.find(*each) for each in spellings]
 
 
 @dataclass

@@ -13,7 +13,15 @@ MISSING = [
     "", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "blank", ".", "-", "--",
     "?", "___", "#null!", "#n/a", "#value!", "#div/0!", "#ref!", "#name?", "#num!",
 ]  # fmt: skip
-TRUE, FALSE = ("yes", "true", "y", "t", "1", "1.0"), ("no", "false", "n", "f", "0", "0.0")
+# An answer that says that there is none. The short ones are HL7's and REDCap's.
+UNKNOWN = [
+    "unknown", "unk", "not known", "nask", "asku", "navu", "missing", "not recorded",
+    "not documented", "not available", "not asked", "not assessed", "not stated", "not reported",
+    "not specified", "none assigned", "no data", "no information", "unable to assess",
+    "refused", "declined", "don't know", "do not know", "undetermined", "unsure",
+]  # fmt: skip
+TRUE = ("yes", "true", "y", "t", "1", "1.0", "checked")
+FALSE = ("no", "false", "n", "f", "0", "0.0", "unchecked")
 
 _BOOLEANS = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
 _MISSING = frozenset(MISSING)
@@ -26,7 +34,7 @@ _ASA_LABELS = {
     "incapacitating disease": 4, "moribund": 5, "brain dead": 6,
 }  # fmt: skip
 _ASA = re.compile(
-    r"(?:asa)?[ -]*(?:ps|p|class|grade)?[ -]*([1-6](?:[.,]0+)?|vi|iv|v|i{1,3})"
+    r"(?:asa[ -]*)?(?:(?:ps|p|class|grade)[ -]*)?([1-6](?:[.,]0+)?|vi|iv|v|i{1,3})"
     r"(?:[ ,/-]*\(?(e|emergency|emergent)\)?)?"
     r"(?: ?[-:] ?(?:no|mild|severe|life|moribund|healthy|brain|incapacitating)\b.*)?"
 )
@@ -108,6 +116,11 @@ def tidy(text: str) -> str:
 
 def is_missing(text: str) -> bool:
     return text.casefold() in _MISSING
+
+
+def is_unknown(text: str) -> bool:
+    """Whether the text is missing, or says that the answer is not known."""
+    return is_missing(text) or text.casefold() in UNKNOWN
 
 
 def map_text(series: pl.Series, rule: Callable[[str], Any], dtype: Any = pl.String) -> pl.Series:

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
-from periop.extract.cleaning.rows import key_codes, named, signal_and_unit, wide_signals
+from periop.extract.cleaning.rows import NAMING, key_codes, named, signal_and_unit, wide_signals
 from periop.extract.columns import KEY, NAME, is_wide
 from periop.extract.options import ReadingOptions
 from periop.extract.sharding.pieces import BATCH_ROWS, MEMORY_ROWS, Piece, batches, read_pieces
@@ -64,7 +64,7 @@ def _look(
 
 def survey(table: str, pieces: list[Piece], columns: list[str], options: ReadingOptions) -> Survey:
     terms = terminology(table, options) if table in NAME else None
-    naming = wide_signals(columns) if is_wide(table, columns) else [NAME.get(table), "code"]
+    naming = wide_signals(columns) if is_wide(table, columns) else [NAME.get(table), *NAMING]
     columns = [KEY[table], *(name for name in columns if terms and name in naming)]
     runs, pairs = pl.DataFrame(schema=_RUNS), pl.DataFrame(schema=_PAIRS)
     first, scattered, pairs_kept = 0, False, 0

@@ -1,12 +1,16 @@
 """What each of periop's columns means. The files in columns/ hold it, one for each table."""
 
+from fractions import Fraction
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
 import yaml
 
-Kind = Literal["identifier", "name", "code", "text", "number", "boolean", "time", "sex", "asa"]
+# A "measure" is a number whose name, such as weight, may also mean something else in a file.
+Kind = Literal[
+    "identifier", "name", "code", "text", "number", "measure", "boolean", "time", "sex", "asa"
+]
 
 
 class Meaning(NamedTuple):
@@ -39,4 +43,13 @@ def data_file(name: str) -> Any:
 @cache
 def meanings(table: str) -> dict[str, Meaning]:
     """The table's own columns, its key first."""
-    return {name: Meaning(**entry) for name, entry in data_file(f"columns/{table}").items()}
+    entries = data_file(f"columns/{table}")
+    for entry in entries.values():
+        entry["convert"] = {unit: ratio(text) for unit, text in entry.get("convert", {}).items()}
+    return {name: Meaning(**entry) for name, entry in entries.items()}
+
+
+def ratio(written: object) -> float:
+    """`0.1` or `1/88.4` as a number."""
+    top, _, low = str(written).partition("/")
+    return float(Fraction(float(top)) / Fraction(float(low or 1)))

@@ -9,9 +9,12 @@ from pydantic import TypeAdapter
 from periop.errors import InputError
 from periop.extract.columns import loose, snake_case
 from periop.extract.options import ReadingOptions, Term, Terms
-from periop.extract.parsing.values import tidy
+from periop.extract.parsing.values import is_unknown, tidy
 from periop.extract.terms.ingredients import ingredient
 from periop.extract.terms.meanings import data_file
+from periop.extract.terms.units import is_unit as is_unit
+from periop.extract.terms.units import normalize_unit as normalize_unit
+from periop.extract.terms.units import split_unit
 
 _SPECIMEN = re.compile(r"\b(?:serum|plasma|(?:whole )?blood|level)\b")
 # LOINC's long names, for blood alone: `Calcium [Mass/volume] in Serum or Plasma`.
@@ -19,9 +22,8 @@ _LOINC_TAIL = re.compile(
     r"\[[^]]*\] (?:in|of) (?:arterial |venous )?(?:serum|plasma|blood)"
     r"(?:,? (?:or )?(?:plasma|blood))*(?: by automated count)?$"
 )
-_COUNTED = ("", "1", "#", "cells", "beats", "breaths", "insp")  # before a slash: a plain count
-_MULTIPLES = {"k": "10^3", "1000": "10^3", "thou": "10^3", "m": "10^6", "mil": "10^6"}
-_NO_UNIT = ("", "-", "n/a", "na", "none", "null", "nan")
+_LOINC = re.compile(r"\d{1,6}-\d")
+BLOOD, UNKNOWN_SPECIMEN = "blood", "unknown_specimen"
 
 
 class Rule(NamedTuple):
@@ -31,6 +33,7 @@ class Rule(NamedTuple):
     offset: float = 0.0
     low: float = -float("inf")
     high: float = float("inf")
+    fraction_below: float = -float("inf")
 
 
 @cache
@@ -38,53 +41,36 @@ def built_in_terms(table: str) -> dict[str, Term]:
     return TypeAdapter(Terms).validate_python(data_file(table))
 
 
-@cache
-def _unit_spellings() -> dict[str, str]:
-    units = data_file("units").items()
-    return {spelling.lower(): unit for unit, others in units for spelling in (unit, *others)}
-
-
-@lru_cache(maxsize=4096)
-def normalize_unit(unit: str | None) -> str | None:
-    """One spelling for each unit: `µmol/l` is `umol/L`, and `x10E9/l` is `10^9/L`."""
-    text = tidy(re.sub(r"10([²³⁴⁶⁹]|¹²)", r"10^\1", (unit or "").replace("º", "°"))).lower()
-    text = re.sub(r"[\s\[\]{}()_]", "", text.replace("μ", "u").replace(" per ", "/"))
-    if text in _NO_UNIT:
-        return None
-    text = re.sub(r"[.·]([a-z]+)-1", r"/\1", text)  # mmol.L-1
-    text = re.sub(r"^[x×*]?10(?:\^|\*\*?|e)(\d+)", r"10^\1", text)
-    first, *rest = re.sub(r"(?<=m)[\^*]", "", text.lstrip("x×")).split("/")
-    rest = [_unit_spellings().get(part, part) for part in rest]
-    if rest and first in _COUNTED:
-        first = ""
-    elif rest == ["uL"] and first in _MULTIPLES:
-        first = _MULTIPLES[first]
-    return "/".join([_unit_spellings().get(first, first), *rest])
-
-
-def is_unit(text: str) -> bool:
-    parts = (normalize_unit(text) or "?").lower().split("/")
-    return all(not part or part in _unit_spellings() or part.startswith("10^") for part in parts)
-
-
 class Terminology:
     """The names of one table."""
 
-    def __init__(self, table: str, extra: dict[str, Term], assumed_units: dict[str, str]) -> None:
+    def __init__(self, table: str, options: ReadingOptions) -> None:
         self._table = table
-        self.terms = dict(built_in_terms(table))
+        additions: dict[Any, dict[str, Term]] = options.terminology
+        extra, built_in = additions.get(table, {}), built_in_terms(table)
+        afresh = {
+            snake_case(given)
+            for given, term in extra.items()
+            if _starts_afresh(built_in.get(snake_case(given)), term)
+        }
+        self.terms = {name: term for name, term in built_in.items() if name not in afresh}
         self._names: dict[str, str] = {}
         for name, term in self.terms.items():
             self._add_spellings(name, term)
         for given, term in extra.items():
-            name = self._names.get(self._key(given), snake_case(given))
+            name = snake_case(given)
+            if name not in afresh and (known := self._names.get(self._key(given))):
+                name = name if _starts_afresh(self.terms[known], term) else known
             self.terms[name] = extended(self.terms.get(name), term)
             self._add_spellings(name, term)
         for name, term in self.terms.items():
             if term.becomes and term.becomes not in self.terms:
                 raise InputError(f"terminology.{table}.{name}: there is no term '{term.becomes}'.")
+        self._stated = {self._key(text) for term in extra.values() for text in term.synonyms}
+        self._specimens = Terminology("specimens", options) if table == "labs" else None
         self.find = lru_cache(maxsize=65536)(self._find)
-        self._assumed = {self.find(name): unit for name, unit in assumed_units.items()}
+        self.split = lru_cache(maxsize=65536)(self._split)
+        self._assumed = {self.find(name): unit for name, unit in options.units.items()}
 
     def _add_spellings(self, name: str, term: Term) -> None:
         self._names |= {self._key(text): name for text in (name, *term.synonyms, *term.loinc)}
@@ -110,14 +96,52 @@ class Terminology:
             return outer if outer == inner else None
         return None
 
-    def _find(self, given: str, code: str | None = None) -> str:
-        """The term that a name or else a code means; an unknown name stays, in snake case."""
-        known = self._known(given) or (code and self._known(code))
-        return known or snake_case(given.strip() or code or "")
+    def _split(self, header: str) -> tuple[str, str | None]:
+        """The name and the unit in a header such as `Creatinine (umol/L)`."""
+        return split_unit(header, self._units)
 
-    def canonical(self, given: str, code: str | None = None) -> str:
+    def _units(self, given: str) -> list[str] | None:
+        if (name := self._known(given)) is None:
+            return None
+        return [self.terms[name].unit or "", *self.terms[name].convert]
+
+    def _find(self, given: str, code: str | None = None, specimen: str | None = None) -> str:
+        """The term that a row means; an unknown name stays, in snake case.
+
+        For a laboratory test, its LOINC code and its specimen overrule its name.
+        """
+        named = self._known(given) or self._known(self.split(given)[0])
+        coded = self._known(code) if code else None
+        if self._specimens is None:
+            return named or coded or snake_case(given.strip() or code or "")
+        if coded and _LOINC.fullmatch(code or "") and self._key(given) not in self._stated:
+            named = coded
+        name = named or coded or snake_case(given.strip() or code or "")
+        term, is_built_in = self.terms.get(name), name in built_in_terms("labs")
+        in_name = None if self._known(given) else self._specimens.specimen(given, shortest=3)
+        fluids = [self._specimens.specimen(text) for text in (specimen, code) if text]
+        fluid = next((each for each in (*fluids, in_name) if each not in (None, BLOOD)), None)
+        unrecognized = specimen and not fluids[0] and not is_unknown(specimen)
+        if not fluid and unrecognized and is_built_in and not coded:
+            fluid = UNKNOWN_SPECIMEN
+        if not (fluid and name):
+            return name
+        apart = f"{name}_in_{fluid}"
+        if term is None:
+            return name if in_name == fluid else apart
+        return apart if is_built_in or apart in self.terms else name
+
+    def specimen(self, given: str, shortest: int = 2) -> str | None:
+        """In the terminology of specimens: by the whole text, or else by one of its words."""
+        if whole := self._known(given):
+            return whole
+        words = [word for word in snake_case(given).split("_") if len(word) >= shortest]
+        found = {self._known(word) for word in words}
+        return next((name for name in sorted(self.terms, key=BLOOD.__eq__) if name in found), None)
+
+    def canonical(self, given: str, code: str | None = None, specimen: str | None = None) -> str:
         """The name under which results end up."""
-        name = self.find(given, code)
+        name = self.find(given, code, specimen)
         return (name in self.terms and self.terms[name].becomes) or name
 
     def assumed_unit(self, name: str) -> str | None:
@@ -134,12 +158,21 @@ class Terminology:
         """How to convert and check values of the term `name`, given in a normalized unit."""
         if (term := self.terms.get(name)) is None:
             return Rule()
-        limits = self.terms[term.becomes or name].range or Rule()[2:]
+        limits = self.terms[term.becomes or name].range or (Rule().low, Rule().high)
         known = {normalize_unit(other): factor for other, factor in term.convert.items()}
         if not term.becomes:
             known |= dict.fromkeys((None, normalize_unit(term.unit)), (1.0, 0.0))
         has_unit = term.unit is not None or term.becomes
-        return Rule(*known.get(unit, (float("nan") if has_unit else 1.0, 0.0)), *limits)
+        rule = Rule(*known.get(unit, (float("nan") if has_unit else 1.0, 0.0)), *limits)
+        if term.fraction_below and unit in (None, "%"):
+            return rule._replace(fraction_below=term.fraction_below)
+        return rule
+
+
+def _starts_afresh(built_in: Term | None, extra: Term) -> bool:
+    """A study that defined a term before periop did keeps its own definition."""
+    is_new = built_in is not None and built_in.since > 1
+    return not extra.built_in or (is_new and extra.unit is not None)
 
 
 def extended(term: Term | None, extra: Term) -> Term:
@@ -163,13 +196,11 @@ def extended(term: Term | None, extra: Term) -> Term:
 
 @lru_cache(maxsize=64)
 def _terminology(table: str, additions: str) -> Terminology:
-    options = ReadingOptions.model_validate_json(additions)
-    extra: dict[Any, dict[str, Term]] = options.terminology
-    return Terminology(table, extra.get(table, {}), options.units)
+    return Terminology(table, ReadingOptions.model_validate_json(additions))
 
 
 def terminology(table: str, options: ReadingOptions | None = None) -> Terminology:
-    """The names of `labs`, `vitals`, `drugs` or `events`, with the study's additions."""
+    """The names of a table such as `labs`, or of `sex`, with the study's additions."""
     if options is None or not (options.terminology or options.units):
         return _terminology(table, "{}")
     return _terminology(table, options.model_dump_json(include={"terminology", "units"}))

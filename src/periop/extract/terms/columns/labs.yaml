@@ -1,8 +1,12 @@
 patient_id: {kind: identifier, label: the patient, required: true}
-time: {kind: time, label: when the sample was taken, required: true}
+time:
+  kind: time
+  label: when the sample was taken
+  required: true
+  synonyms: [datetime, timestamp, date]
 test: {kind: name, label: the test, required: true}
 value: {kind: number, label: the result, required: true}
-unit: {kind: text, label: the result's unit}
+unit: {kind: text, label: the result's unit, synonyms: [units, uom, result unit, result units]}
 reported: {kind: time, label: when the result was known}
 location: {kind: text, label: where the patient was}
 department: {kind: text, label: who asked for the test}
@@ -11,3 +15,4 @@ specimen:
   kind: text
   label: what was sampled
   synonyms: [specimen type, specimen source, sample type, fluid, material]
+status: {kind: text, label: whether it was withdrawn, synonyms: [result status]}
