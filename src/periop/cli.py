@@ -76,9 +76,16 @@ def init(
 
 
 @app.command()
-def check(study: StudyFile) -> None:
-    """Report data quality, event counts and sample size."""
-    result = periop.check(study)
+def check(
+    study: StudyFile,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Also write this private .html page of the data."),
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """List every problem with its fix; report event counts and sample size."""
+    result = periop.check(study, output, overwrite=overwrite)
     print(result)
     result.raise_problems()
 

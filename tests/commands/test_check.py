@@ -97,8 +97,8 @@ def test_a_leak_and_an_outcome_without_events_are_problems():
     none, leak = periop.check(
         {"data": cases, "outcomes": outcomes, "predictors": ["days"]}
     ).problems
-    assert "outcomes.never: 0 of 400" in none
-    assert "'days'" in leak
+    assert "outcomes.never: 0 of 400" in str(none)
+    assert "'days'" in str(leak)
 
 
 def test_labs_alone():

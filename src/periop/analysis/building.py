@@ -1,6 +1,6 @@
 """Build the analysis table: each shard of patients apart, then all in one order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -8,8 +8,10 @@ from operator import add
 import polars as pl
 
 from periop.analysis.coverage import coverage, merge_coverage
-from periop.analysis.part_days import earlier_rows, with_lab_day_defaults
-from periop.analysis.predictors import column_named, predictor_columns
+from periop.analysis.failures import Failures, readable_tables, try_parts
+from periop.analysis.part_days import earlier_rows
+from periop.analysis.predictors import column_named
+from periop.analysis.preparing import plan_of, try_inputs, with_parts_prepared
 from periop.analysis.result import Analysis
 from periop.cohort.eligibility import CohortOptions, FlowStep, merge_flows, select
 from periop.errors import InputError
@@ -17,13 +19,21 @@ from periop.extract.quality import Quality
 from periop.extract.reading import Extract, open_extract
 from periop.extract.records import Records
 from periop.extract.sharding.shards import Shard
-from periop.features.plan import FeaturePlan, make_plan
+from periop.features.plan import FeaturePlan
 from periop.outcomes.base import Outcome
 from periop.outcomes.registry import label_all
 from periop.parallel import finished_jobs
 from periop.scores.base import Comparator
 from periop.stash import cache_folder
 from periop.study.schema import Study
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """What a shard gives in place of its rows when a part of the job cannot be done."""
+
+    failures: Failures
+    quality: Quality
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,23 @@ class TableJob:
     part_days: bool
     with_coverage: bool = False
 
-    def __call__(self, shard: Shard) -> Analysis:
+    def __call__(self, shard: Shard) -> Analysis | Stopped:
+        try:
+            return self._analysis(shard)
+        except InputError as error:
+            return self.stopped(shard, error)
+
+    def stopped(self, shard: Shard, error: InputError) -> Stopped:
+        """Go over a shard again, one part at a time, to find all that `error` is the first of."""
+        failures = Failures()
+        records, quality = readable_tables(shard, failures)
+        try_parts(records, failures, self.plan, self.cohort, self.outcomes, self.comparators)
+        if not failures:
+            with failures.of("table"):
+                raise error
+        return Stopped(failures, quality)
+
+    def _analysis(self, shard: Shard) -> Analysis:
         records, quality = shard.load()
         rows, flow = select(self.plan.rows(records), self.cohort, timed=self.plan.timed)
         table = self._table(records, rows, flow, quality)
@@ -59,26 +85,30 @@ class TableJob:
         return Analysis(rows, inputs, [], labels, scores, collected, self.plan, flow, quality)
 
 
-def open_study(study: Study) -> Extract:
-    return open_extract(study, cache=cache_folder(study.folder))
+def open_study(study: Study, *, strict: bool = True) -> Extract:
+    return open_extract(study, cache=cache_folder(study.folder), strict=strict)
 
 
 def prepared(study: Study, extract: Extract) -> Study:
     """The study with whatever its outcomes and comparators leave to the data settled."""
-    study = with_lab_day_defaults(study, extract)
-    outcomes = {}
-    for name, outcome in study.outcomes.items():
-        try:
-            outcomes[name] = outcome.prepare(extract)
-        except InputError as error:
-            raise InputError(f"outcomes.{name}: {error}") from None
-    comparators = [each.prepare(extract, study.predict_at) for each in study.comparators]
-    return study.model_copy(update={"outcomes": outcomes, "comparators": comparators})
+    failures = Failures()
+    study = with_parts_prepared(study, extract, failures)
+    failures.stop()
+    return study
+
+
+def open_prepared(study: Study) -> tuple[Study, Extract]:
+    """A prepared study and its extract. A stop names its wrong predictors and features too."""
+    extract, failures = open_study(study), Failures()
+    study = with_parts_prepared(study, extract, failures)
+    if failures:
+        try_inputs(study, extract, failures)
+        failures.stop(*extract.quality.stops)
+    return study, extract
 
 
 def build_analysis(study: Study, scheduler: str | None = None) -> Analysis:
-    extract = open_study(study)
-    return analyze(prepared(study, extract), extract, scheduler=scheduler, part_days=True)
+    return analyze(*open_prepared(study), scheduler=scheduler, part_days=True)
 
 
 def analyze(
@@ -88,7 +118,6 @@ def analyze(
     scheduler: str | None = None,
     *,
     part_days: bool = False,
-    with_coverage: bool = False,
     kept: Callable[[Analysis], Analysis] = lambda part: part,
 ) -> Analysis:
     """`study` is already prepared. `plan` is a saved model's, in place of the study's own.
@@ -96,26 +125,59 @@ def analyze(
     `part_days` adds those of a study that replays them. `kept` is what memory keeps of a shard.
     """
     if plan is None:
-        predictors = predictor_columns(
-            study, [] if extract.cases is None else extract.cases.columns
-        )
-        plan = make_plan(
-            extract, study.predict_at, study.lookback, predictors, study.features,
-            study.cohort.lab_days,
-        )  # fmt: skip
+        try:
+            plan = plan_of(study, extract)
+        except InputError:
+            try_inputs(study, extract, failures := Failures())
+            failures.stop(*extract.quality.stops)
+            raise
     replays = part_days and study.replays
-    job = TableJob(plan, study.cohort, study.outcomes, study.comparators, replays, with_coverage)
-    finished = finished_jobs(job, extract.shards(), "Building the table", scheduler=scheduler)
-    parts = [part for _, part in sorted((number, kept(part)) for number, part in finished)]
-    quality = reduce(add, (part.quality for part in parts), extract.quality)
-    quality.enforce()
-    flow = merge_flows(part.flow for part in parts)
+    job = TableJob(plan, study.cohort, study.outcomes, study.comparators, replays)
+    parts, failures, quality = built_parts(job, extract, extract.shards(), scheduler, kept)
+    failures.stop(*quality.stopping())
+    whole = whole_analysis(parts, quality, extract)
+    refuse_no_cases(whole.flow)
+    return whole
+
+
+def built_parts(
+    job: TableJob,
+    extract: Extract,
+    shards: list[Shard],
+    scheduler: str | None = None,
+    kept: Callable[[Analysis], Analysis] = lambda part: part,
+) -> tuple[list[Analysis], Failures, Quality]:
+    """The finished shards, what stopped the others, and the counts of all."""
+    finished = finished_jobs(job, shards, "Building the table", scheduler=scheduler)
+    numbered = sorted(
+        (n, kept(part) if isinstance(part, Analysis) else part) for n, part in finished
+    )
+    results = [result for _, result in numbered]
+    quality = reduce(add, (result.quality for result in results), extract.quality)
+    return [each for each in results if isinstance(each, Analysis)], failures_of(results), quality
+
+
+def failures_of(results: Iterable[object]) -> Failures:
+    """What stopped any of the shards that gave these results."""
+    failures = Failures()
+    for result in results:
+        if isinstance(result, Stopped):
+            failures.include(result.failures)
+    return failures
+
+
+def refuse_no_cases(flow: list[FlowStep]) -> None:
     if not flow[-1].remaining:
         steps = "; ".join(f"{step.label}: {step.excluded or step.remaining:,}" for step in flow)
         raise InputError(f"No case is left to predict for ({steps}). Check `data` and `cohort`.")
-    whole = replace(_joined(parts), flow=flow, quality=quality)
+
+
+def whole_analysis(parts: list[Analysis], quality: Quality, extract: Extract) -> Analysis:
+    """The shards' tables as one. `parts` is emptied, so that memory never holds both twice."""
+    whole = replace(_joined(parts), flow=merge_flows(part.flow for part in parts), quality=quality)
+    whole = replace(whole, dated=extract.dated)
     if counts := [part.coverage for part in parts if part.coverage is not None]:
-        whole = replace(whole, coverage=merge_coverage(counts))
+        whole = replace(whole, coverage=merge_coverage(counts, extract.dated))
     if earlier := [part.part_days for part in parts if part.part_days]:
         whole = replace(whole, part_days=_in_fixed_order(_joined(earlier), False))
     parts.clear()
@@ -189,7 +251,11 @@ def public_table(study: Study, analysis: Analysis) -> pl.DataFrame:
 
 
 def in_file_order(frame: pl.DataFrame, extract: Extract) -> pl.DataFrame:
-    """Rows that are known by their row number go back to that order."""
-    if not extract.numbered:
-        return frame
-    return frame.sort(pl.col("case_id").str.len_bytes(), "case_id", maintain_order=True)
+    """Rows in the order of their cases in the file. Lab days, which no file lists, go by name."""
+    ids, order = frame["case_id"], extract.case_order
+    if order is None:
+        return frame if ids.is_sorted() else frame.sort("case_id", maintain_order=True)
+    listed = order.unique(maintain_order=True).to_frame("case_id").with_row_index("place")
+    places = ids.to_frame().join(listed, "case_id", "left", maintain_order="left")
+    rows = places.select(pl.arg_sort_by("place", "case_id", maintain_order=True)).to_series()
+    return frame if rows.is_sorted() else frame[rows]

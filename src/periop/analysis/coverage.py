@@ -30,8 +30,8 @@ _SCHEMA = pl.Schema(
 )
 
 
-def coverage(records: Records) -> pl.DataFrame:
-    """table, month, site, cases, covered. Without cases, it counts patients with labs by month."""
+def caseload(records: Records) -> pl.DataFrame:
+    """Cases with their time and month, in time order; or, without cases, patients by month."""
     month = local_month("time", records.timezone)
     if records.cases is not None:
         cases = with_schema(records.cases, _CASE_COLUMNS)
@@ -39,7 +39,12 @@ def coverage(records: Records) -> pl.DataFrame:
     else:
         results = with_schema(records.labs, {**_CASE_COLUMNS, "time": TIME})
         cases = results.filter(pl.struct("patient_id", month).is_first_distinct())
-    cases = cases.with_columns(month=month).sort("time")
+    return cases.with_columns(month=month).sort("time")
+
+
+def coverage(records: Records) -> pl.DataFrame:
+    """table, month, site, cases, covered. Without cases, it counts patients with labs by month."""
+    cases = caseload(records)
     counts = [
         cases.with_columns(table=pl.lit(name), covered=_covered(cases, name, table))
         .group_by(_KEYS)
@@ -51,8 +56,12 @@ def coverage(records: Records) -> pl.DataFrame:
     return pl.concat([_SCHEMA.to_frame(), *counts])
 
 
-def merge_coverage(shards: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(shards).group_by(_KEYS).sum().sort(_KEYS)
+def merge_coverage(shards: list[pl.DataFrame], dated: bool) -> pl.DataFrame:
+    """Where the dates are made up, `month` is null."""
+    counts = pl.concat([_SCHEMA.to_frame(), *shards])
+    if not dated:
+        counts = counts.with_columns(month=pl.lit(None, pl.Date))
+    return counts.group_by(_KEYS).sum().sort(_KEYS)
 
 
 def gaps(counts: pl.DataFrame) -> pl.DataFrame:

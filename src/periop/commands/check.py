@@ -1,88 +1,126 @@
-"""`periop check`: data quality, event counts and sample size. It fits nothing."""
+"""`periop check`: every problem, event counts and sample size. It fits nothing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import reduce
-from operator import add
+from pathlib import Path
 
 import polars as pl
 
-from periop.analysis.building import analyze, open_study, prepared
-from periop.analysis.coverage import coverage, merge_coverage
-from periop.analysis.predictors import refuse_leaks, with_subgroups
+from periop.analysis.building import open_study, refuse_no_cases
+from periop.analysis.examining import Examination, examine
 from periop.analysis.result import Analysis
+from periop.analysis.usage import outcome_tables
 from periop.commands.check_result import ASSUMED_AUROC, Check
+from periop.commands.fitness import model_problems, unfit
+from periop.commands.outputs import spare_inputs
+from periop.core.problems import Problem, collected, worst_first
 from periop.errors import InputError
 from periop.evaluation.adequacy import count_parameters
 from periop.evaluation.sample_size import development_size, validation_size
-from periop.experiment.development import check_models
-from periop.extract.quality import Quality
+from periop.extract.columns import find_column, visible
 from periop.extract.reading import Extract
-from periop.extract.sharding.shards import Shard
-from periop.parallel import run_jobs
+from periop.files import whole_file
+from periop.review.advice import advised
 from periop.study.loading import StudyLike, load_study
+from periop.study.schema import Study
 
 
-def check(study: StudyLike) -> Check:
-    """What the study's data holds and lacks.
+def check(study: StudyLike, output: str | Path | None = None, *, overwrite: bool = False) -> Check:
+    """What the study's data holds and lacks, with every problem that one attempt can find.
 
-    Whatever would stop a run, once the files can be read at all, is listed under `problems`
-    beside everything else that could be found out.
+    Args:
+        study: A study file, or a dictionary with its keys.
+        output: An .html file to write as well: a page that shows each column and test as it was
+            read. It holds patients' values, so only its owner may read it.
+        overwrite: Whether to replace an earlier page.
+
+    Returns:
+        The findings. Whatever would stop a run is under `problems`, and is not raised.
     """
     loaded = load_study(study, needs_outcomes=False)
-    problems: list[str] = []
-    extract = open_study(loaded)
-    try:
-        loaded = prepared(loaded, extract)
-        analysis = analyze(loaded, extract, with_coverage=True)
-    except InputError as error:
-        result = _without_analysis(extract)
-        with _collected(problems):
-            result.quality.enforce()  # a wrong unit or key is the likelier cause
-        problems = problems or [str(error)]
-    else:
-        result = replace(
-            _with_analysis(extract, analysis),
-            definitions={name: each.definition() for name, each in loaded.outcomes.items()},
-        )
-        problems += [
-            f"outcomes.{row['outcome']}: {row['events']:,} of {row['known']:,} known labels are "
-            "events, and a model needs both events and others. Check its definition."
-            for row in result.outcomes.iter_rows(named=True)
-            if row["events"] in (0, row["known"])
-        ]
-        with _collected(problems):
-            refuse_leaks(with_subgroups(loaded, analysis), analysis)
-    with _collected(problems):
-        check_models(loaded)
-    return replace(result, problems=problems)
+    with _page_file(output, loaded, overwrite) as draft:
+        stops: list[Problem] = []
+        found = None
+        with collected(stops):
+            found = examine(loaded, open_study(loaded, strict=False))
+        result = _result(found) if found else Check()
+        problems = worst_first([*stops, *result.all_problems, *model_problems(loaded)])
+        result = replace(result, all_problems=list(map(advised, problems)))
+        if draft and output:
+            from periop.review.page import write_review
+
+            write_review(loaded, found, result.all_problems, draft)
+            result = replace(result, page=Path(output).expanduser().resolve())
+    return result
 
 
 @contextmanager
-def _collected(problems: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        problems.append(str(error))
+def _page_file(output: str | Path | None, study: Study, overwrite: bool) -> Iterator[Path | None]:
+    """Claim the page's file before the work starts."""
+    if output is None:
+        yield None
+        return
+    spare_inputs(output, study)
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output}: end the page's name with .html.")
+    with whole_file(output, overwrite) as draft:
+        draft.touch(mode=0o600)
+        yield draft
 
 
-def _survey(shard: Shard) -> tuple[Quality, pl.DataFrame]:
-    records, quality = shard.load()
-    return quality, coverage(records)
+def _result(found: Examination) -> Check:
+    extract, analysis = found.extract, found.analysis
+    problems = [*found.quality.problems(), *found.failures.problems()]
+    if analysis is None:
+        missing = _missing(_own_columns(extract), "cases")
+        result = Check(extract.synthetic, found.quality, found.coverage, missing)
+    else:
+        definitions = {name: each.definition() for name, each in found.study.outcomes.items()}
+        result = replace(_with_analysis(extract, analysis), definitions=definitions)
+        problems += _unusable(found, analysis)
+    return replace(result, all_problems=problems, waiting=found.failures.waiting())
 
 
-def _without_analysis(extract: Extract) -> Check:
-    qualities, counts = zip(*run_jobs(_survey, extract.shards(), "Reading"), strict=True)
-    quality = reduce(add, qualities, extract.quality)
-    missing = _missing(extract.cases, "cases")
-    return Check(extract.synthetic, quality, merge_coverage(list(counts)), missing)
+def _unusable(found: Examination, analysis: Analysis) -> list[Problem]:
+    """What is wrong with the finished table, unless data that was not read would explain it."""
+    stops, study = found.quality.stopping(), found.study
+    problems: list[Problem] = []
+    if not analysis.rows.height:
+        if not any(stop.table in ("cases", "patients", "labs") for stop in stops):
+            with collected(problems):
+                refuse_no_cases(analysis.flow)
+        return problems
+    for name, labels in analysis.labels.items():
+        outcome, known, events = (
+            study.outcomes[name],
+            labels["label"].count(),
+            labels["label"].sum(),
+        )
+        sources = outcome.columns()
+        explained = any(
+            find_column(stop.column, sources)
+            if sources
+            else stop.table in {"cases", *outcome_tables(outcome)} or not outcome_tables(outcome)
+            for stop in stops
+        )
+        if events in (0, known) and not explained:
+            issue = (
+                f"outcomes.{name}: {events:,} of {known:,} known labels are events, and a model "
+                "needs both events and others."
+            )
+            problems.append(Problem("", "", issue, fix="Check its definition."))
+    return problems + unfit(study, analysis)
+
+
+def _own_columns(extract: Extract) -> pl.DataFrame | None:
+    return None if extract.cases is None else extract.cases[:, visible(extract.cases.columns)]
 
 
 def _with_analysis(extract: Extract, analysis: Analysis) -> Check:
     assert analysis.coverage is not None
     frames = {
-        "cases": extract.cases,
+        "cases": _own_columns(extract),
         "feature": analysis.inputs.drop(analysis.plan.predictors),
         "comparator": pl.DataFrame({n: each["score"] for n, each in analysis.comparators.items()}),
     }

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from periop.analysis.building import in_file_order
+from periop.analysis.building import Stopped, TableJob, failures_of, in_file_order
 from periop.cohort.eligibility import CohortOptions, FlowStep, merge_flows, select
+from periop.commands.losses import note_losses
 from periop.commands.outputs import spare_inputs
 from periop.deployment.manifest import SYNTHETIC_WARNING
 from periop.deployment.mismatch import FEWEST_TO_STOP, Tally, mismatches, tally
@@ -25,19 +26,34 @@ from periop.progress import note
 from periop.study.loading import study_for_data
 
 
+class _Scored(NamedTuple):
+    risks: pl.DataFrame
+    flow: list[FlowStep]
+    quality: Quality
+    tally: Tally
+
+
 @dataclass(frozen=True)
 class _ScoringJob:
     model: Model
     cohort: CohortOptions
     explain: bool
 
-    def __call__(self, shard: Shard) -> tuple[pl.DataFrame, list[FlowStep], Quality, Tally]:
+    def __call__(self, shard: Shard) -> _Scored | Stopped:
+        try:
+            return self._scored(shard)
+        except InputError as error:
+            return TableJob(self.model.manifest.plan, self.cohort, {}, [], False).stopped(
+                shard, error
+            )
+
+    def _scored(self, shard: Shard) -> _Scored:
         plan = self.model.manifest.plan
         records, quality = shard.load()
         rows, flow = select(plan.rows(records), self.cohort, timed=plan.timed)
         inputs = self.model.inputs(records, rows)
         risks = self.model.score(rows, inputs, self.explain)
-        return risks, flow, quality, tally(self.model, inputs)
+        return _Scored(risks, flow, quality, tally(self.model, inputs))
 
 
 def predict(
@@ -63,26 +79,25 @@ def predict(
         extract = open_for_model(loaded, study)
         job = _ScoringJob(loaded, study.cohort, explain)
         parts = run_jobs(job, extract.shards(), "Scoring", scheduler=scheduler)
-        frames, flows, qualities, tallies = zip(*parts, strict=True)
-        quality = reduce(add, qualities, extract.quality)
-        quality.enforce()
+        quality = reduce(add, (part.quality for part in parts), extract.quality)
+        failures_of(parts).stop(*quality.stopping())
+        note_losses(quality)
+        frames, flows, _, tallies = zip(*(p for p in parts if isinstance(p, _Scored)), strict=True)
         _check_match(dict(mismatches(loaded, reduce(add, tallies), quality)), anyway)
         risks = in_file_order(pl.concat(frames), extract)
-        if not extract.numbered:
-            risks = risks.sort("case_id", maintain_order=True)
         if explain:
             risks = risks.with_columns(_factors_in_words())
         if loaded.manifest.synthetic:
             risks = risks.with_columns(synthetic_model=True)
         write(risks)
-    _say_what_to_know(loaded, risks, merge_flows(flows), quality)
+    _say_what_to_know(loaded, risks, merge_flows(flows))
     return risks
 
 
 def _check_match(found: dict[str, int], anyway: bool) -> None:
     if not anyway and max(found.values(), default=0) >= FEWEST_TO_STOP:
-        mend = "Give the data in the units and codes of training; or, if it is, add --anyway."
-        raise InputError("\n".join([*found, mend]))
+        fix = "Give the data in the units and codes of training; or, if it is, add --anyway."
+        raise InputError("\n".join([*found, fix]))
     for text in found:
         note(text)
 
@@ -95,17 +110,12 @@ def _factors_in_words() -> pl.Expr:
     return pl.col("factors").list.eval(words).list.join("; ")
 
 
-def _say_what_to_know(
-    model: Model, risks: pl.DataFrame, flow: list[FlowStep], quality: Quality
-) -> None:
+def _say_what_to_know(model: Model, risks: pl.DataFrame, flow: list[FlowStep]) -> None:
     if model.manifest.synthetic:
         note(SYNTHETIC_WARNING)
     for step in flow:
         if step.excluded:
             note(f"Not scored: {step.excluded:,} ({step.label}).")
-    for table, column, issue, action, rows in quality.frame().iter_rows():
-        if action != "kept":
-            note(f"{table}.{column}: {rows:,} {action} ({issue}).")
     if warned := risks.drop_nulls("warnings")["case_id"].n_unique():
         cases = count_of(warned, "case")
         note(f"Inputs are unlike those in training for {cases}: see the column `warnings`.")

@@ -3,13 +3,16 @@
 import shutil
 from pathlib import Path
 
-from periop.analysis.building import open_study, prepared
-from periop.analysis.predictors import refuse_leaks, with_subgroups
+from periop.analysis.building import open_prepared
+from periop.analysis.predictors import with_subgroups
 from periop.analysis.reuse import reused_analysis, table_key
+from periop.commands.fitness import model_problems, unfit, unlearnable
+from periop.commands.losses import note_losses
 from periop.commands.outputs import spare_inputs
 from periop.commands.run_folder import Run, provenance, write_results
+from periop.core.problems import raise_all
 from periop.deployment.storage import save_model
-from periop.experiment.development import check_models, develop
+from periop.experiment.development import develop
 from periop.experiment.packaging import package
 from periop.files import whole_folder
 from periop.stash import cache_folder, stash_key
@@ -22,25 +25,25 @@ def run(
 ) -> Run:
     """Fit and validate the study's models, and write the run folder, whole or not at all."""
     loaded = load_study(study)
-    check_models(loaded)
+    raise_all(model_problems(loaded))
     spare_inputs(output, loaded)
     with whole_folder(output, overwrite) as folder:
         return run_into(loaded, folder, scheduler).moved_to(output)
 
 
 def run_into(study: Study, folder: Path, scheduler: str | None = None) -> Run:
-    extract = open_study(study)
-    study = prepared(study, extract)
+    study, extract = open_prepared(study)
     analysis = reused_analysis(study, extract, scheduler)
+    note_losses(analysis.quality)
+    raise_all(unfit(study, analysis) + unlearnable(analysis))
     study = with_subgroups(study, analysis)
-    refuse_leaks(study, analysis)
     stash = None
     if cache := cache_folder(study.folder):
         shared = study.model_dump(mode="json", include={"thresholds", "explain", "seed"})
         stash = cache / f"fits-{stash_key(study.title, table_key(study, extract), shared)}"
     about = {"provenance": provenance(study, extract), "synthetic": extract.synthetic}
     development = develop(study, analysis, stash, scheduler, **about)
-    result = write_results(development.evidence, folder)
+    result = write_results(development.evidence, folder, extract)
     save_model(package(development, result.metrics, extract), folder / "model")
     if stash:
         shutil.rmtree(stash, ignore_errors=True)

@@ -11,6 +11,7 @@ import polars as pl
 from rich.table import Table
 
 import periop
+from periop.analysis.building import in_file_order
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import assess
 from periop.extract.reading import Extract
@@ -64,12 +65,12 @@ class Run:
         )
 
 
-def write_results(evidence: Evidence, folder: Path) -> Run:
+def write_results(evidence: Evidence, folder: Path, extract: Extract) -> Run:
     private = folder / "private"
     private.mkdir(mode=0o700)
     predictions = evidence.predictions
     first = ["case_id", "patient_id", "outcome", "model", "fold", "label", "risk"]
-    ordered = predictions.select(*first, pl.exclude(first))
+    ordered = in_file_order(predictions.select(*first, pl.exclude(first)), extract)
     ordered.filter(repeat=0).drop("repeat").write_parquet(private / "predictions.parquet")
     if predictions["repeat"].max():
         ordered.write_parquet(private / "repeats.parquet")

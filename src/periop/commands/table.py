@@ -7,10 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from periop.analysis.building import analyze, in_file_order, open_study, prepared, public_table
+from periop.analysis.building import analyze, in_file_order, open_prepared, public_table
 from periop.analysis.meds import meds_label_file, meds_label_rows
 from periop.analysis.result import Analysis
 from periop.analysis.spilling import Spill
+from periop.commands.losses import note_losses
 from periop.commands.outputs import spare_inputs
 from periop.files import table_file, table_output, write_table_parts
 from periop.study.loading import StudyLike, load_study
@@ -72,8 +73,9 @@ def _built(
             for name in study.outcomes
             if meds_labels is not None
         }
-        extract = open_study(study)
-        analysis = analyze(prepared(study, extract), extract, scheduler=scheduler, kept=kept)
+        study, extract = open_prepared(study)
+        analysis = analyze(study, extract, scheduler=scheduler, kept=kept)
+        note_losses(analysis.quality)
         frame = in_file_order(public_table(study, analysis), extract)
         for name, write_labels in label_writers.items():
             write_labels(meds_label_rows(frame, name, extract))

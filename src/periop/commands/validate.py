@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from periop.analysis.predictors import with_subgroups
+from periop.commands.losses import note_losses
 from periop.commands.outputs import spare_inputs
 from periop.commands.run_folder import Run, provenance, write_results
 from periop.deployment.model import Model
@@ -29,6 +30,7 @@ def validate(
     spare_inputs(output, loaded, model)
     with whole_folder(output, overwrite) as folder:
         loaded, extract, analysis = analyze_for_model(frozen, loaded)
+        note_losses(analysis.quality)
         evidence, updates = validate_model(
             frozen,
             with_subgroups(loaded, analysis),
@@ -37,7 +39,7 @@ def validate(
             provenance=provenance(loaded, extract) | {"model version": frozen.version},
             synthetic=extract.synthetic or frozen.manifest.synthetic,
         )
-        result = write_results(evidence, folder)
+        result = write_results(evidence, folder, extract)
         if recalibrate:
             save_model(recalibrated(frozen, updates, evidence, result.metrics), folder / "model")
     return result.moved_to(output)

@@ -1,0 +1,1 @@
+"""The private page on which a clinician looks over the data, and how problems are shown."""

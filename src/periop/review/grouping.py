@@ -1,0 +1,74 @@
+"""Problems that differ only in their column, gathered so that real data stays readable."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from periop.core.problems import Effect, Problem, worst_first
+from periop.errors import count_of
+
+EFFECTS: dict[Effect, str] = {
+    "stops": "Would stop a run",
+    "unread": "Not read",
+    "dropped": "Rows dropped",
+    "missing": "Values left missing",
+    "kept": "Used, but worth knowing",
+}
+
+
+@dataclass(frozen=True)
+class Group:
+    """One issue of one table, in one column or several; the most rows come first."""
+
+    table: str
+    issue: str
+    effect: Effect
+    problems: list[Problem]
+
+    @property
+    def rows(self) -> int:
+        return sum(each.rows for each in self.problems)
+
+    @property
+    def fixes(self) -> list[str]:
+        return list(dict.fromkeys(each.fix for each in self.problems if each.fix))
+
+    @property
+    def settings(self) -> list[str]:
+        return list(dict.fromkeys(each.setting for each in self.problems if each.setting))
+
+    def sentence(self, most: int | None = None) -> str:
+        """What happened and where, naming at `most` so many columns."""
+        first, several = self.problems[0], len(self.problems) > 1
+        if self.effect == "stops":
+            return self.issue
+        unread = self.effect == "unread"
+        names = [
+            each.column if unread else f"{each.column or 'whole rows'} {each.rows:,}"
+            for each in self.problems[:most]
+        ]
+        rest = len(self.problems) - len(names)
+        listed = ", ".join(names) + f" and {rest:,} more" * bool(rest)
+        if unread:
+            what = count_of(len(self.problems), "column" if self.table else "file")
+            return f"{self.table}: " * bool(self.table) + f"{what} unread ({self.issue}): {listed}."
+        place = self.table if several else ".".join(filter(None, (self.table, first.column)))
+        return f"{place}: {self.rows:,} {self.effect} ({self.issue}){f': {listed}' * several}."
+
+
+def grouped(problems: Iterable[Problem]) -> list[Group]:
+    """Worst first: by effect, unread files before unread columns, and then by rows."""
+    gathered: dict[object, Group] = {}
+    for each in worst_first(problems):
+        key = each if each.effect == "stops" else (each.table, each.issue, each.effect)
+        gathered.setdefault(key, Group(each.table, each.issue, each.effect, [])).problems.append(
+            each
+        )
+    effects = list(EFFECTS)
+    return sorted(
+        gathered.values(),
+        key=lambda group: (
+            effects.index(group.effect),
+            group.effect == "unread" and bool(group.table),
+            -group.rows,
+        ),
+    )

@@ -1,0 +1,95 @@
+"""`periop check -o`: one offline page on which a clinician can see wrong data at a glance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from periop.analysis.coverage import NEARBY
+from periop.analysis.examining import Examination
+from periop.core.problems import Problem
+from periop.extract.records import TABLES
+from periop.report.wording import printable
+from periop.review.cards import Card, Cards
+from periop.review.grouping import EFFECTS, grouped
+from periop.review.strips import Strip, Strips
+from periop.review.tallies import tally
+from periop.study.schema import Study
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("periop.review"), autoescape=True, undefined=StrictUndefined,
+    trim_blocks=True, lstrip_blocks=True,
+)  # fmt: skip
+_SUBJECTS = {"labs": "Tests", "vitals": "Signals", "drugs": "Drugs and fluids", "events": "Events"}
+
+
+@dataclass(frozen=True)
+class Section:
+    table: str
+    rows: int
+    strips: list[Strip]
+    columns: list[Card]
+    names: list[Card]
+    more_names: int  # too rare to be drawn
+
+
+def write_review(
+    study: Study, found: Examination | None, problems: Sequence[Problem], path: Path
+) -> None:
+    """`found` is None where the data could not be opened at all."""
+    sections = _sections(study, found, problems) if found else []
+    anchors: dict[tuple[str, str], str] = {}
+    for section in sections:
+        for number, card in enumerate([*section.columns, *section.names]):
+            card.anchor = f"{section.table}-{number}"
+            anchors |= {(each.table, each.column): card.anchor for each, _ in card.problems}
+    html = _TEMPLATES.get_template("review.html").render(
+        title=study.title,
+        synthetic=bool(found and found.extract.synthetic),
+        dated=not found or found.extract.dated,
+        effects=EFFECTS,
+        problems=[(key, list(run)) for key, run in groupby(grouped(problems), lambda g: g.effect)],
+        waiting=found.failures.waiting() if found else [],
+        anchors=anchors,
+        sections=sections,
+        subjects=_SUBJECTS,
+        nearby=NEARBY.days,
+    )
+    path.write_text(printable(html), encoding="utf-8")
+
+
+def _sections(study: Study, found: Examination, problems: Sequence[Problem]) -> list[Section]:
+    extract, lost = found.extract, found.failures.lost_tables()
+    cards = Cards(study, found, tally(extract, found.shards), problems)
+    sections = []
+    for table in (name for name in TABLES if name in extract.tables and name not in lost):
+        names = cards.names(table)
+        sections.append(
+            Section(
+                table,
+                found.quality.rows_read[table],
+                _table_strips(found.coverage.filter(table=table)),
+                cards.columns(table, extract.headers(table)),
+                names,
+                max(len(extract.names(table)) - len(names), 0) if names else 0,
+            )
+        )
+    return sections
+
+
+def _table_strips(coverage: pl.DataFrame) -> list[Strip]:
+    groups = {
+        "all": pl.lit(""),
+        "month": pl.col("month").dt.to_string("%Y-%m"),
+        "site": pl.col("site"),
+    }
+    counts = pl.concat(
+        coverage.with_columns(by=pl.lit(by), group=group)
+        .group_by("by", "group")
+        .agg(pl.col("cases", "covered").sum())
+        for by, group in groups.items()
+    )
+    return Strips(counts.select("by", "group", rows="cases")).of(counts.drop("cases"))
