@@ -182,9 +182,9 @@ class ReadingOptions(Options):
     missing: dict[str, list[Annotated[str, BeforeValidator(_code)]]] = Field(default_factory=dict)
     offsets: Offsets | None = None
     followed_until: date | None = None
-    terminology: dict[Literal["labs", "vitals", "drugs", "events", "specimens", "sex"], Terms] = (
-        Field(default_factory=dict)
-    )
+    terminology: dict[
+        Literal["labs", "vitals", "drugs", "events", "actions", "specimens", "sex"], Terms
+    ] = Field(default_factory=dict)
     units: dict[str, str] = Field(default_factory=dict)
 
     @property

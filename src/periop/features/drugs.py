@@ -1,10 +1,6 @@
-"""Drugs, fluids, blood and losses up to the moment.
+"""Drugs, fluids, blood and losses up to the moment."""
 
-Norepinephrine equivalents: Goradia et al., J Crit Care 2021, or Kotani et al., Crit Care 2023.
-Vasoactive-inotropic score: Gaies et al., Pediatr Crit Care Med 2010. Neither counts boluses.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,53 +9,22 @@ from pydantic import AfterValidator, NonNegativeInt
 
 from periop.cohort.cut import Known
 from periop.cohort.moments import Moment
+from periop.core.problems import raise_all
 from periop.errors import InputError
 from periop.extract.columns import find_column
+from periop.extract.terms.dose_units import FLUIDS, LOSSES, parse_concentration, parse_unit
 from periop.features.base import Block, Feature
-from periop.features.dose_units import conversion, inconvertible, parse_concentration, parse_unit
-from periop.features.doses import Doses
+from periop.features.charting import mostly_stays, rate_gap
+from periop.features.doses import DoseRules, Doses
+from periop.features.drug_units import DrugUnits, choose_units
 from periop.features.statistics import checked_names, most_common
+from periop.features.vasoactives import EQUIVALENTS, RATE, VASOACTIVE, VASOACTIVE_INOTROPIC
 from periop.features.wording import plain
-from periop.options import Options
+from periop.options import Duration, format_duration
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
 
-_RATE = "ug/kg/min"
-_CATECHOLAMINES = {
-    "norepinephrine": (1.0, _RATE),
-    "epinephrine": (1.0, _RATE),
-    "dopamine": (0.01, _RATE),
-}
-_EQUIVALENTS = {
-    "goradia": {
-        **_CATECHOLAMINES,
-        "phenylephrine": (0.1, _RATE),
-        "vasopressin": (2.5, "U/min"),
-        "metaraminol": (0.125, _RATE),
-        "angiotensin_ii": (10.0, _RATE),
-    },
-    "kotani": {
-        **_CATECHOLAMINES,
-        "phenylephrine": (0.06, _RATE),
-        "vasopressin": (2.5, "U/min"),
-        "angiotensin_ii": (0.0025, "ng/kg/min"),
-    },
-}
-_VASOACTIVE_INOTROPIC = {
-    "norepinephrine": (100.0, _RATE),
-    "epinephrine": (100.0, _RATE),
-    "dopamine": (1.0, _RATE),
-    "dobutamine": (1.0, _RATE),
-    "milrinone": (10.0, _RATE),
-    "vasopressin": (10_000.0, "U/kg/min"),
-}
-_VASOACTIVE = _VASOACTIVE_INOTROPIC | _EQUIVALENTS["goradia"]
-_FLUIDS = (
-    "crystalloid", "colloid", "red_cells", "plasma", "platelets", "cryoprecipitate", "cell_saver",
-    "whole_blood",
-)  # fmt: skip
-_LOSSES = ("blood_loss", "urine")
 _WORDING = {
     "total": "Total {}",
     "per_kg": "Total {} per kg",
@@ -74,17 +39,20 @@ def _checked_concentration(text: str) -> str:
     return text
 
 
-class DrugUnits(Options):
-    """The unit of each of a drug's features; null leaves that feature out."""
-
-    total: str | None = None
-    per_kg: str | None = None
-    bolus_total: str | None = None
-    rate: str | None = None
-
-
 class Drugs(Block):
-    """A drug that a charted case was not given is 0; a loss that was not charted is missing."""
+    """Totals, rates, vasoactive scores and the fluid balance.
+
+    The settings that default to None are fixed by `resolve`.
+
+    Attributes:
+        unconverted: Drugs whose doses in a unit that does not convert leave a case's features
+            missing. For any other drug such a dose stops the job.
+        totals_from: Whether totals and peaks count from `start` or from the `first` entry.
+        longest_gap: How long a rate runs without a new entry or a `stop`.
+        runs_until_end: Whether a rate set during an anesthetic is exempt from `longest_gap`.
+        separate_feeds: Whether a case needs an entry for some drug to have 0 of the others, and
+            one for some fluid to have 0 of the other fluids. If not, any entry will do.
+    """
 
     name: ClassVar[str] = "drugs"
     tables: ClassVar[tuple[str, ...]] = ("drugs",)
@@ -99,11 +67,16 @@ class Drugs(Block):
     equivalents: Literal["goradia", "kotani"] = "goradia"
     vasoactive_scores: bool | None = None
     fluid_balance: bool | None = None
+    unconverted: tuple[str, ...] = ()
+    totals_from: Literal["start", "first"] | None = None
+    longest_gap: Duration | None = None
+    runs_until_end: bool | None = None
+    separate_feeds: bool | None = None
 
     def resolve(self, extract: "Extract", moment: Moment) -> Self:
         present = {d: n for d, n in extract.names("drugs").items() if d not in self.exclude}
         if self.drugs is None:
-            always = present.keys() & {*_VASOACTIVE, *_FLUIDS, *_LOSSES}
+            always = present.keys() & {*VASOACTIVE, *FLUIDS, *LOSSES}
             drugs = tuple(sorted(always.union(most_common(present, self.most_drugs))))
         else:
             drugs = checked_names(self.drugs, present, "drugs", self.skip_absent)
@@ -111,18 +84,27 @@ class Drugs(Block):
         weight = find_column(self.weight, columns) if self.weight else None
         if self.weight not in (None, "weight") and weight is None:
             raise InputError(f"features: drugs.weight: cases has no column '{self.weight}'.")
-        given = extract.units("drugs")
-        units = {d: self.units.get(d) or self._units_of(d, given[d], bool(weight)) for d in drugs}
+        units, unconverted = choose_units(self, drugs, extract, bool(weight))
         scores, balance = self.vasoactive_scores, self.fluid_balance
         if scores is None:
-            scores = any(units[drug].rate for drug in units.keys() & _VASOACTIVE)
-            scores &= bool(weight) or any(
-                units[d].rate == _RATE for d in units.keys() & _VASOACTIVE
-            )
+            scores = any(units[drug].rate for drug in units.keys() & VASOACTIVE)
+            scores &= bool(weight) or any(units[d].rate == RATE for d in units.keys() & VASOACTIVE)
         if balance is None:
-            balance = not units.keys().isdisjoint(_FLUIDS)
+            balance = not units.keys().isdisjoint(FLUIDS)
+        gap, until_end = self.longest_gap, self.runs_until_end
+        if until_end is None:
+            until_end = gap is None and not mostly_stays(extract)
         return self.changed(
-            drugs=drugs, units=units, weight=weight, vasoactive_scores=scores, fluid_balance=balance
+            drugs=tuple(units),
+            units=units,
+            weight=weight,
+            vasoactive_scores=scores,
+            fluid_balance=balance,
+            unconverted=unconverted,
+            totals_from=self.totals_from or "start",
+            longest_gap=rate_gap(extract) if gap is None else gap,
+            runs_until_end=until_end,
+            separate_feeds=self.separate_feeds is not False,
         )
 
     def case_columns(self) -> set[str]:
@@ -136,7 +118,7 @@ class Drugs(Block):
         ]
         if self.vasoactive_scores:
             for name, words, unit in (
-                ("norepinephrine_equivalent", "norepinephrine equivalent", _RATE),
+                ("norepinephrine_equivalent", "norepinephrine equivalent", RATE),
                 ("vasoactive_inotropic_score", "vasoactive-inotropic score", ""),
             ):
                 features += [
@@ -149,28 +131,76 @@ class Drugs(Block):
         return [Feature(*parts, self.name) for parts in features]
 
     def compute(self, known: Known) -> pl.DataFrame:
-        doses = Doses(known, self.weight, self.concentrations)
+        doses = Doses(known, self._rules)
+        has_drugs, has_fluids = self._feeds(doses)
+        charted = {
+            drug: doses.measured(drug) if drug in LOSSES else has_fluids
+            for drug in self.units.keys() & {*FLUIDS, *LOSSES}
+        }
+
+        def where_charted(values: np.ndarray, drugs: Iterable[str]) -> np.ndarray:
+            for row, drug in zip(values, drugs, strict=True):
+                row[~charted.get(drug, has_drugs)] = np.nan
+            return values
+
         parts = []
         for kind in ("total", "per_kg", "bolus_total"):
             units = self._wanted(kind)
-            parts.append(doses.totals(units, boluses_only=kind == "bolus_total"))
-            for loss in units.keys() & _LOSSES:
-                parts[-1][list(units).index(loss), ~doses.charted(loss)] = np.nan
-        parts += doses.rates(self._wanted("peak_rate"))
+            totals = doses.totals(units, boluses_only=kind == "bolus_total")
+            parts.append(where_charted(totals, units))
+        units = self._wanted("peak_rate")
+        parts += [where_charted(rates, units) for rates in doses.rates(units)]
         if self.vasoactive_scores:
-            for factors in (_EQUIVALENTS[self.equivalents], _VASOACTIVE_INOTROPIC):
-                parts += doses.combined({d: f for d, f in factors.items() if d not in self.exclude})
+            for factors in (EQUIVALENTS[self.equivalents], VASOACTIVE_INOTROPIC):
+                scores = doses.combined({d: f for d, f in factors.items() if d not in self.exclude})
+                parts += [np.where(has_drugs, score, np.nan) for score in scores]
+        raise_all(doses.problems)
         if self.fluid_balance:
-            balance = self._volume(doses, _FLUIDS) - self._volume(doses, _LOSSES)
-            parts += [balance, balance / doses.weight] if self.weight else [balance]
-            unknown = (doses.recorded & np.isnan(balance)).sum()
+            balance = self._volume(doses, FLUIDS) - self._volume(doses, LOSSES)
+            unknown = (has_fluids & np.isnan(balance)).sum()
             known.count("drugs", "unit", "cases with a fluid of unknown volume", "missing", unknown)
+            balance[~has_fluids] = np.nan
+            parts += [balance, balance / doses.weight] if self.weight else [balance]
+        self._count(known, doses, has_drugs, has_fluids)
+        return self.frame(np.vstack(parts))
+
+    @property
+    def _rules(self) -> DoseRules:
+        return DoseRules(
+            self.weight,
+            self.concentrations,
+            self.unconverted,
+            from_start=self.totals_from == "start",
+            longest_gap=self.longest_gap,
+            runs_until_end=bool(self.runs_until_end),
+        )
+
+    def _feeds(self, doses: Doses) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows have a record of drugs, and which of fluids: only there is no entry a 0."""
+        if not self.separate_feeds:
+            return (doses.any_of((), others=True),) * 2
+        drugs, fluids = doses.any_of((*FLUIDS, *LOSSES), others=True), doses.any_of(FLUIDS)
+        # Everyone gets crystalloid. Where it is never charted, most cases rightly have no fluid.
+        return drugs, fluids if "crystalloid" in self.units else drugs | fluids
+
+    def _count(
+        self, known: Known, doses: Doses, has_drugs: np.ndarray, has_fluids: np.ndarray
+    ) -> None:
+        recorded = doses.any_of((), others=True)
+        if self.units.keys() - {*FLUIDS, *LOSSES}:
+            unfed = (recorded & ~has_drugs).sum()
+            known.count("drugs", "drug", "cases with only fluids or losses", "missing", unfed)
+        if not self.units.keys().isdisjoint(FLUIDS):
+            unfed = (recorded & ~has_fluids).sum()
+            known.count("drugs", "drug", "cases with no fluid charted", "missing", unfed)
+        if self.longest_gap is not None:
+            issue = f"rates taken to end after {format_duration(self.longest_gap)} with no entry"
+            known.count("drugs", "time", issue, "kept", doses.lapsed)
         if self.weight:
-            unweighed = (doses.recorded & np.isnan(doses.weight)).sum()
+            unweighed = (recorded & np.isnan(doses.weight)).sum()
             known.count(
                 "cases", self.weight, "no usable weight for doses per kg", "missing", unweighed
             )
-        return self.frame(np.vstack(parts))
 
     def _wanted(self, kind: str) -> dict[str, str]:
         field = "rate" if kind.endswith("rate") else kind
@@ -178,42 +208,7 @@ class Drugs(Block):
 
     def _volume(self, doses: Doses, fluids: tuple[str, ...]) -> np.ndarray:
         units = {fluid: "mL" for fluid in fluids if fluid not in self.exclude}
-        return np.where(doses.recorded, sum(doses.totals(units, strict=False)), np.nan)
-
-    def _units_of(self, drug: str, given: Mapping[str | None, int], weighed: bool) -> DrugUnits:
-        """The customary units of a drug that periop knows, else those it is most often given in."""
-        if None in given:
-            raise inconvertible(drug, None, "")
-        units = sorted((unit for unit in given if unit), key=lambda unit: (-given[unit], unit))
-        parsed, concentration = [parse_unit(unit) for unit in units], self.concentrations.get(drug)
-        if all(unit.level for unit in parsed):
-            return DrugUnits(rate=units[0])
-        amount = parsed[0].amount
-        if drug in _VASOACTIVE:
-            amount = parse_unit(_VASOACTIVE[drug][1]).amount
-        elif drug in (*_FLUIDS, *_LOSSES) and (parsed[0].kind != "U" or concentration):
-            amount = "mL"
-        for unit in units:
-            if not conversion(unit, amount, concentration):
-                raise inconvertible(drug, unit, amount)
-        by_weight = {unit.per_kg for unit in parsed}
-        if len(by_weight) > 1 and not weighed:
-            raise InputError(
-                f"drugs: {drug} is given both per kg and not ({', '.join(units)}), and cases has "
-                "no `weight`. Add it, or name its column in features: drugs: {weight: COLUMN}."
-            )
-        rates = [name for name, unit in zip(units, parsed, strict=True) if unit.rate]
-        rate = rates[0] if rates else None
-        if rate and drug in _VASOACTIVE:
-            usual = _VASOACTIVE[drug][1]
-            rate = usual if weighed or by_weight == {parse_unit(usual).per_kg} else rate
-        total = amount if weighed or by_weight == {False} else None
-        return DrugUnits(
-            total=total,
-            per_kg=f"{amount}/kg" if weighed or by_weight == {True} else None,
-            bolus_total=total if rates and len(rates) < len(units) else None,
-            rate=rate,
-        )
+        return doses.totals(units, strict=False).sum(axis=0)
 
 
 def _label(wording: str, drug: str, unit: str) -> str:
@@ -223,6 +218,7 @@ def _label(wording: str, drug: str, unit: str) -> str:
 
 def blood_loss(known: Known) -> pl.Series:
     """In mL; missing where none was charted."""
-    doses = Doses(known, "weight", {})
-    volume = np.where(doses.charted("blood_loss"), doses.totals({"blood_loss": "mL"})[0], np.nan)
+    doses = Doses(known, DoseRules())
+    volume = np.where(doses.measured("blood_loss"), doses.totals({"blood_loss": "mL"})[0], np.nan)
+    raise_all(doses.problems)
     return pl.Series("blood_loss", volume, nan_to_null=True)

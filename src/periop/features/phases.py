@@ -14,9 +14,11 @@ from periop.cohort.cut import Known
 from periop.cohort.moments import Moment
 from periop.features.artifacts import PRESSURES, ArtifactRules, Traces, clean_traces
 from periop.features.base import Block, Feature
+from periop.features.charting import reading_gap
 from periop.features.statistics import Summaries, checked_names
-from periop.features.vitals import HOLD_MINUTES, has_bypass_events, signals_present, summarize
+from periop.features.vitals import has_bypass_events, held_minutes, signals_present, summarize
 from periop.features.wording import plain, signal_words
+from periop.options import Duration
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -32,6 +34,7 @@ class Phases(Block):
 
     signals: tuple[str, ...] | None = None
     below: float = 35.0
+    longest_gap: Duration | None = None
     artifacts: ArtifactRules = ArtifactRules()
     bypass: bool | None = None
 
@@ -39,7 +42,10 @@ class Phases(Block):
         present = signals_present(extract)
         signals = checked_names(self.signals or PRESSURES, present, "vitals", self.signals is None)
         bypass = has_bypass_events(extract) if self.bypass is None else self.bypass
-        return self.changed(signals=signals if "temperature" in present else (), bypass=bypass)
+        if "temperature" not in present:
+            return self.changed(signals=(), bypass=bypass)
+        gap = reading_gap(extract) if self.longest_gap is None else self.longest_gap
+        return self.changed(signals=signals, bypass=bypass, longest_gap=gap)
 
     def reads(self) -> set[str]:
         return {"vitals", "events"} if self.bypass else {"vitals"}
@@ -59,8 +65,9 @@ class Phases(Block):
         edges = np.column_stack([traces.since, cooled, rewarmed, np.full(len(cooled), np.inf)])
         bounds = np.stack([edges[:, :-1], np.nextafter(edges[:, 1:], -np.inf)], axis=2)
         matrix = np.full((len(self.columns), known.rows.height), np.nan)
-        summarize(traces, self._summaries, bounds, matrix)
-        ended = np.where(np.isinf(rewarmed), np.minimum(last_cold + HOLD_MINUTES, 0), rewarmed)
+        gap = held_minutes(self.longest_gap)
+        summarize(traces, self._summaries, bounds, matrix, gap)
+        ended = np.where(np.isinf(rewarmed), np.minimum(last_cold + gap, 0), rewarmed)
         matrix[-1] = np.where(np.isinf(cooled), 0, ended - cooled)
         return self.frame(matrix)
 

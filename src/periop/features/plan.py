@@ -1,15 +1,18 @@
 """How records become a model's inputs. Training, batch scoring and serving share this path."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import polars as pl
+import yaml
 from pydantic import PlainSerializer, PlainValidator
 
 from periop.cohort.cut import Known, Lookback, cut
 from periop.cohort.lab_days import LabDays
 from periop.cohort.moments import Moment, prediction_rows
+from periop.core.problems import Problem, collected, raise_all
 from periop.errors import InputError, suggestion
 from periop.extract.columns import find_column
 from periop.extract.records import Records
@@ -138,7 +141,13 @@ def make_plan(
             raise InputError(
                 f"features: `{part.name}` needs the table `{absent[0]}`, which the extract lacks."
             )
-    resolved = [part.resolve(extract, moment) for part in chosen]
+    resolved, problems = [], []
+    for part in chosen:
+        found: list[Problem] = []
+        with collected(found):
+            resolved.append(part.resolve(extract, moment))
+        problems += [_with_whole_line(problem, part, chosen) for problem in found]
+    raise_all(problems)
     return FeaturePlan(
         moment=moment,
         lookback=lookback,
@@ -147,6 +156,22 @@ def make_plan(
         steps=tuple(part for part in resolved if isinstance(part, Step)),
         lab_days=lab_days.resolve(extract),
     )
+
+
+def _with_whole_line(
+    problem: Problem, part: Block | Step, chosen: Sequence[Block | Step]
+) -> Problem:
+    """A block's setting as the study's whole `features` line, which replaces the default list."""
+    if not problem.setting.startswith(f"{part.name}: "):
+        return problem
+    line, mark, remark = problem.setting.partition("  # ")
+    entries: list[Any] = []
+    for each in chosen:
+        settings = each.model_dump(mode="json", exclude_defaults=True)
+        settings |= yaml.safe_load(line)[part.name] if each is part else {}
+        entries.append({each.name: settings} if settings else each.name)
+    listed = yaml.safe_dump(entries, default_flow_style=True, width=math.inf, sort_keys=False)
+    return replace(problem, setting=f"features: {listed.strip()}{mark}{remark}")
 
 
 def _predictor(rows: pl.DataFrame, name: str) -> pl.Series:

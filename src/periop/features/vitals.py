@@ -13,6 +13,7 @@ from periop.cohort.moments import Moment
 from periop.features.artifacts import CUFFS, PRESSURES, ArtifactRules, Traces, clean_traces
 from periop.features.base import YES_NO, Block, Feature
 from periop.features.bypass import BYPASS, CLAMP, periods
+from periop.features.charting import HOLD, reading_gap
 from periop.features.statistics import Statistics, Summaries, checked_names, most_common
 from periop.features.wording import signal_words
 from periop.options import Duration
@@ -27,7 +28,6 @@ _STATISTICS = (
 )  # fmt: skip
 _CUFF_STATISTICS = ("last", "min", "max", "mean", "count")
 _PRESSURE_STATISTICS = ("cv", "arv")
-HOLD_MINUTES = 10
 
 
 class Vitals(Block):
@@ -42,7 +42,7 @@ class Vitals(Block):
     skip_absent: bool = False
     map_below: tuple[PositiveInt, ...] = (40, 45, 50, 55, 60, 65)
     between_readings: Literal["hold", "linear"] = "hold"
-    longest_gap: Duration = timedelta(minutes=HOLD_MINUTES)
+    longest_gap: Duration | None = None  # by default it follows how often readings are charted
     artifacts: ArtifactRules = ArtifactRules()
     bypass: bool | None = None  # read bypass and clamp events; by default, where there are any
 
@@ -53,7 +53,8 @@ class Vitals(Block):
         else:
             signals = checked_names(self.signals, present, "vitals", self.skip_absent)
         bypass = has_bypass_events(extract) if self.bypass is None else self.bypass
-        return self.changed(signals=signals, bypass=bypass)
+        gap = reading_gap(extract) if self.longest_gap is None else self.longest_gap
+        return self.changed(signals=signals, bypass=bypass, longest_gap=gap)
 
     def reads(self) -> set[str]:
         return {"vitals", "events"} if self.bypass else {"vitals"}
@@ -76,7 +77,7 @@ class Vitals(Block):
         from periop.features.summary_kernels import measure_exposure
 
         traces = clean_traces(known, self.artifacts, bypass_events=bool(self.bypass))
-        gap, held = self.longest_gap / timedelta(minutes=1), self.between_readings == "hold"
+        gap, held = held_minutes(self.longest_gap), self.between_readings == "hold"
         matrix = np.full((len(self.columns), known.rows.height), np.nan)
         until = np.nan_to_num(known.minutes("end"))
         bounds = self._summaries.bounds(traces.since, until)
@@ -126,6 +127,10 @@ class Vitals(Block):
         ]
 
 
+def held_minutes(longest_gap: timedelta | None) -> float:
+    return (HOLD if longest_gap is None else longest_gap) / timedelta(minutes=1)
+
+
 def signals_present(extract: "Extract") -> dict[str, int]:
     """Cases by signal, with the pressures that follow from the cuff or from SBP and DBP."""
     present = dict(extract.names("vitals"))
@@ -146,7 +151,7 @@ def summarize(
     summaries: Summaries,
     bounds: np.ndarray,
     out: np.ndarray,
-    longest_gap: float = HOLD_MINUTES,
+    longest_gap: float,
     held: bool = True,
 ) -> None:
     from periop.features.summary_kernels import efforts, summarize_traces, workspace
@@ -164,5 +169,5 @@ def lowest(known: Known, signal: str) -> pl.Series:
     traces = clean_traces(known, ArtifactRules(), bypass_events=known.has("events"))
     bounds = np.column_stack([traces.since, np.nan_to_num(known.minutes("end"))])[:, None].copy()
     out = np.full((1, known.rows.height), np.nan)
-    summarize(traces, Summaries({signal: ["min"]}), bounds, out, held=False)
+    summarize(traces, Summaries({signal: ["min"]}), bounds, out, held_minutes(None), held=False)
     return pl.Series(signal, out[0], nan_to_null=True)

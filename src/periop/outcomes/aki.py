@@ -19,6 +19,7 @@ from periop.outcomes.base import (
     verdict,
 )
 from periop.outcomes.code_sets import CodeSet, diagnoses_of
+from periop.outcomes.event_dates import earliest
 from periop.outcomes.kidney_baseline import BASELINE_IN_WORDS, Baseline, baselines
 from periop.outcomes.kidney_stages import (
     MICROMOLES_PER_MG_DL,
@@ -220,8 +221,10 @@ class AkiOutcome(Outcome):
         later = results.filter(in_window).join(facts, on="row").sort("row", "time", "value")
         staged = self._staged(self._with_references(later)).select("row", "time", MOMENT, "stage")
 
+        # Dialysis dated on the day of surgery may have come before it.
+        sessions = events(records, "dialysis").with_columns(time=earliest(time, records.timezone))
         dialysis = cases.select("row", "patient_id", MOMENT, "end", "closes").join(
-            events(records, "dialysis"), on="patient_id"
+            sessions, on="patient_id"
         )
         if self.rule != "multitask":
             started = dialysis.filter(in_window).select("row", "time", MOMENT, stage=3)

@@ -7,8 +7,10 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract.records import TIME, Records
+from periop.features.charting import LONGEST_ANESTHETIC
 from periop.options import Duration, format_duration
 from periop.outcomes.base import Outcome, require_columns, require_table, verdict
+from periop.outcomes.event_dates import earliest, place_airway_dates
 from periop.outcomes.timeline import (
     DIED,
     MOMENT,
@@ -25,7 +27,9 @@ if TYPE_CHECKING:
     from periop.extract.reading import Extract
 
 _AIRWAY_EVENTS = ("extubation", "intubation", "tracheostomy", "ventilator")
+_UNORDERED = "an airway event has no time of day"
 _WITHOUT_DISCHARGE = timedelta(days=30)
+_A_DAY = timedelta(days=1)
 _HANDOVER = timedelta(hours=6)  # by then a unit has charted a patient who arrived ventilated
 
 _time, _event = pl.col("time"), pl.col("event")
@@ -40,6 +44,7 @@ class ReintubationOutcome(Outcome):
     charting_lag: Duration = timedelta(minutes=30)  # ventilator rows may trail the real thing
     induction_margin: Duration = timedelta(minutes=15)  # an induction may precede `start`
     ventilator_gap: Duration | None = None  # a longer pause in charting implies an extubation
+    longest_anesthetic: Duration = LONGEST_ANESTHETIC  # a case that lasts this long is a stay
 
     def definition(self) -> str:
         origin = "extubation" if self.counted_from == "extubation" else "the anesthetic's end"
@@ -73,12 +78,19 @@ class ReintubationOutcome(Outcome):
         return self
 
     def label(self, rows: pl.DataFrame, records: Records) -> pl.DataFrame:
-        airway, cases = self._airway(records), timeline(rows, records)
+        zone, anesthetics = records.timezone, self._anesthetics(records)
+        airway, unordered = place_airway_dates(
+            events(records, *_AIRWAY_EVENTS), anesthetics, self.induction_margin, zone
+        )
+        airway, cases = self._airway(airway, anesthetics), timeline(rows, records)
         start, end, stay_ends = pl.col("start"), pl.col("end"), pl.col("stay_ends")
         extubated = pl.col("extubated")
-        paired = cases.select("row", "patient_id", "start", "end", "admitted", "stay_ends").join(
-            airway, on="patient_id", maintain_order="left_right"
-        )
+        asleep = pl.col("case_id").is_in(anesthetics["case_id"].implode()) | ~pl.col("is_case")
+        spans = cases.select(
+            "row", "patient_id", "start", "end", "admitted", "stay_ends",
+            awake=pl.when(asleep).then(end).otherwise(start),  # a stay excuses no new tube
+        )  # fmt: skip
+        paired = spans.join(airway, on="patient_id", maintain_order="left_right")
         in_stay = (pl.coalesce(stay_ends, end + _WITHOUT_DISCHARGE) >= _time).fill_null(True)
         own = paired.filter(start - self.induction_margin <= _time, in_stay)
         # If the first sign of an airway is a new tube after the anesthetic, the case had none.
@@ -86,13 +98,16 @@ class ReintubationOutcome(Outcome):
         placed_later = (end < _time) & (~carried_on | (pl.col("anesthetic") > end))
         recorded = own.unique("row", keep="first").filter(~placed_later.fill_null(False))
         # A tube that came out and went back in during the anesthetic is still the anesthetic's.
-        replaced = pl.col("next_airway") <= end
+        replaced = pl.col("next_airway") <= pl.col("awake")
         first_extubation = own.filter(_is_extubation, start < _time, ~replaced.fill_null(False))
         tracheostomy = paired.filter(
             _event == "tracheostomy", pl.coalesce("admitted", "start") <= _time, in_stay
         )
-        cases = _with_first(cases, recorded=recorded, extubated=first_extubation)
-        unplanned = paired.filter(pl.col("new_airway") & ~pl.col("planned"), end < _time)
+        unordered = spans.join(unordered, on="patient_id").filter(start < _time + _A_DAY, in_stay)
+        cases = _with_first(
+            cases, recorded=recorded, extubated=first_extubation, unordered=unordered
+        )
+        unplanned = paired.filter("new_airway", ~pl.col("planned"), pl.col("awake") < _time)
         unplanned = unplanned.join(cases.select("row", "extubated"), on="row")
         cases = _with_first(
             cases, tracheostomy=tracheostomy, reintubated=unplanned.filter(extubated < _time)
@@ -104,6 +119,8 @@ class ReintubationOutcome(Outcome):
             closes = origin + self.within
             died = died_by(closes)
         still_intubated = extubated.is_null() | (extubated > closes)
+        latest = pl.col("reintubated")
+        soonest = earliest(latest, zone)
         unknown = [
             ("no start or end time", start.is_null() | end.is_null()),
             (NOT_DISCHARGED, closes.is_null()),
@@ -113,20 +130,31 @@ class ReintubationOutcome(Outcome):
                 "not at risk: tracheostomy",
                 pl.col("tracheostomy") <= pl.coalesce(extubated, "tracheostomy"),
             ),
+            (_UNORDERED, pl.col("unordered") <= pl.coalesce(extubated, "unordered")),
             (DIED, still_intubated & (died | died_in_stay())),
             ("not at risk: never extubated", still_intubated),
-            ("reintubated by the moment", pl.col("reintubated") <= MOMENT),
+            ("reintubated by the moment", soonest <= MOMENT),
+            (_UNORDERED, (soonest <= closes) & (closes < latest) & bool(self.within)),
         ]
-        return verdict(cases, pl.col("reintubated") <= closes, unknown, closes, died)
+        return verdict(cases, soonest <= closes, unknown, closes, died)
 
-    def _airway(self, records: Records) -> pl.DataFrame:
+    def _anesthetics(self, records: Records) -> pl.DataFrame:
+        """The cases that are no stays, which last a day or begin with admission to an ICU."""
+        start, end = pl.col("start"), pl.col("end")
+        schema = {"case_id": pl.String, "patient_id": pl.String, "start": TIME, "end": TIME}
+        cases = with_schema(records.cases, schema).drop_nulls()
+        admissions = events(records, "icu_admission").select("patient_id", start="time")
+        brief = cases.filter(end - start < self.longest_anesthetic)
+        return brief.join(admissions, ["patient_id", "start"], "anti")
+
+    def _airway(self, airway: pl.DataFrame, anesthetics: pl.DataFrame) -> pl.DataFrame:
         """Each patient's airway events in order, less tube changes and trailing ventilator rows.
 
         new_airway: it ends a time without one.  planned: it belongs to an anesthetic, which began
         at `anesthetic`.  next_airway: the time of the next intubation.
         """
         # At one time an extubation sorts first, so that out and in again is a tube change.
-        airway = events(records, *_AIRWAY_EVENTS).sort("patient_id", "time", "event")
+        airway = airway.sort("patient_id", "time", "event")
         if self.ventilator_gap:
             pause = _neighbor(_time, -1) - _time
             last = (_event == "ventilator") & (pause > self.ventilator_gap).fill_null(True)
@@ -147,16 +175,11 @@ class ReintubationOutcome(Outcome):
             next_airway=_carried(is_intubation, "backward"),
         )
 
-        anesthetics = (
-            with_schema(records.cases, {"patient_id": pl.String, "start": TIME, "end": TIME})
-            .drop_nulls()
-            .sort("patient_id", "start")
-            .select(
-                "patient_id",
-                induced=pl.col("start") - self.induction_margin,
-                anesthetic="start",
-                emerged=pl.col("end").cum_max().over("patient_id"),
-            )
+        anesthetics = anesthetics.sort("patient_id", "start").select(
+            "patient_id",
+            induced=pl.col("start") - self.induction_margin,
+            anesthetic="start",
+            emerged=pl.col("end").cum_max().over("patient_id"),
         )
         airway = airway.join_asof(
             anesthetics, left_on="time", right_on="induced", by="patient_id", check_sortedness=False

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from periop.extract.cleaning.dose_entries import ENTRY_COLUMNS, units_given
 from periop.extract.cleaning.rows import (
     TIME_COLUMNS,
     key_codes,
@@ -20,8 +21,7 @@ from periop.extract.columns import FILE, KEY, NAME, ROW
 from periop.extract.formats.files import PIECE_ROWS, Raw
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.conventions import Conventions
-from periop.extract.parsing.numerals import to_numbers
-from periop.extract.parsing.values import as_string, is_textual, look_up
+from periop.extract.parsing.values import look_up
 from periop.extract.sharding.pieces import (
     BATCH_ROWS,
     MEMORY_ROWS,
@@ -96,11 +96,12 @@ class Stored:
         terms = terminology(self.table, self.options)
         counts: dict[str, Counter[str | None]] = {}
         for batch in batches(self.pieces, BATCH_ROWS):
-            doses = ["dose"] * (self.table == "drugs")
-            frame = read_pieces(batch, [NAME[self.table], "unit", *doses])
-            if doses and is_textual(frame["dose"].dtype):  # `50 mcg` brings its own unit
-                typed = to_numbers(frame["dose"])["unit"].cast(pl.String)
-                frame = frame.with_columns(typed.fill_null(as_string(frame["unit"])))
+            if self.table == "drugs":  # a dose or a product's name can bring its own unit
+                frame = read_pieces(batch, [name for name in ENTRY_COLUMNS if name in self.columns])
+                for (name, unit), rows in units_given(frame, self.options).items():
+                    counts.setdefault(name, Counter())[unit] += rows
+                continue
+            frame = read_pieces(batch, [NAME[self.table], "unit"])
             for name, unit, rows in frame.group_by(NAME[self.table], "unit").len().iter_rows():
                 name = terms.canonical(str(name or ""))
                 unit = normalize_unit(str(unit or "")) or terms.assumed_unit(name)

@@ -1,0 +1,105 @@
+"""How often an extract is charted, judged from a sample of its cases.
+
+The sample depends on the cases' identifiers alone, so not on the order of rows or on shards.
+"""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+
+from periop.extract.records import TIME
+
+if TYPE_CHECKING:
+    from periop.extract.reading import Extract
+
+# All of these limits are periop's own.
+HOLD = timedelta(minutes=10)  # of a reading charted every five minutes or more often
+LONGEST_ANESTHETIC = timedelta(hours=20)  # a case as long as this is a stay, as in an ICU
+_LONGEST_RATE = timedelta(hours=12)  # where only changes are charted
+_SHORTEST_RATE = timedelta(hours=4)
+_FEWEST_STEPS = 3  # fewer say nothing of a routine
+_SAMPLED_ROWS, _SAMPLED_CASES, _CLUSTERS = 400_000, (16, 400), 8
+_PRESSURES = ("map", "sbp", "map_cuff", "sbp_cuff")
+
+_reading_gaps: "WeakKeyDictionary[Extract, timedelta]" = WeakKeyDictionary()
+_time = pl.col("time")
+
+
+def reading_gap(extract: "Extract") -> timedelta:
+    """How long a vital sign holds: twice the usual interval, so that one may be missed."""
+    if extract not in _reading_gaps:
+        interval, step = _reading_interval(extract), timedelta(minutes=5)
+        sparse = interval is not None and interval >= 0.75 * HOLD
+        _reading_gaps[extract] = step * round(2 * interval / step) if interval and sparse else HOLD
+    return _reading_gaps[extract]
+
+
+def _reading_interval(extract: "Extract") -> timedelta | None:
+    """That of blood pressure, or else of any signal; from `start` to `end` where it is read then."""
+    if (vitals := _sample(extract, "vitals")) is None or extract.cases is None:
+        return None
+    pressures = vitals.filter(pl.col("signal").cast(pl.String).is_in(_PRESSURES))
+    readings = (vitals if pressures.is_empty() else pressures).select("case_id", "time").unique()
+    spans = extract.cases.select(
+        "case_id", *(name if name in extract.cases else pl.lit(None, TIME).alias(name)
+                     for name in ("start", "end"))
+    )  # fmt: skip
+    readings = readings.cast({"case_id": pl.String}).join(spans, "case_id")
+    during = readings.filter(
+        (_time >= pl.col("start")).fill_null(True), (_time <= pl.col("end")).fill_null(True)
+    )
+    return _usual_step(during, "case_id") or _usual_step(readings, "case_id")
+
+
+def rate_gap(extract: "Extract") -> timedelta | None:
+    """How long an infusion runs without a new entry; None where most rates state their `stop`."""
+    if (drugs := _sample(extract, "drugs")) is None:
+        return None
+    rates = drugs.filter("lasting", pl.col("dose") > 0).sort("time", "dose")
+    if 2 * rates["stop"].count() >= len(rates) > 0:
+        return None
+    line = ["case_id", "drug", "given_as"]
+    repeated = rates.select((pl.col("dose").diff() == 0).over(line).mean()).item()
+    step = _usual_step(rates, *line)
+    if not step or (repeated or 0) < 0.25:  # only changes are charted
+        return _LONGEST_RATE
+    return max(timedelta(hours=round(4 * step / timedelta(hours=1))), _SHORTEST_RATE)
+
+
+def mostly_stays(extract: "Extract") -> bool:
+    """Whether most cases last too long to be anesthetics."""
+    cases = extract.cases
+    if cases is None or not {"start", "end"} <= set(cases.columns):
+        return False
+    lasts = (cases["end"] - cases["start"]) >= LONGEST_ANESTHETIC
+    return 2 * lasts.sum() > lasts.count()
+
+
+def _usual_step(rows: pl.DataFrame, *series: str) -> timedelta | None:
+    """Three series in four are charted at least this often, each by its median step."""
+    steps = rows.group_by(series).agg(
+        step=_time.unique().sort().diff().median(), steps=_time.n_unique() - 1
+    )
+    usual = steps.filter(pl.col("steps") >= _FEWEST_STEPS)["step"].sort()
+    return usual[3 * (len(usual) - 1) // 4] if len(usual) else None
+
+
+def _sample(extract: "Extract", table: str) -> pl.DataFrame | None:
+    """The clean rows of some runs of neighboring cases, which mostly lie together in a file."""
+    if extract.cases is None or extract.cases.is_empty() or table not in extract.tables:
+        return None
+    shards, case = extract.shards([table]), pl.col("case_id")
+    ids = extract.cases.select(case.sort_by(case.str.len_bytes(), case))["case_id"]
+    affordable = _SAMPLED_ROWS * len(ids) // max(extract.quality.rows_read[table], 1)
+    if (count := int(np.clip(affordable, *_SAMPLED_CASES))) < len(ids):
+        firsts = np.arange(_CLUSTERS) * len(ids) // _CLUSTERS
+        ids = ids.gather((firsts[:, None] + np.arange(count // _CLUSTERS)).ravel())
+    parts = []
+    for shard in shards:
+        if shard.cases is not None and len(own := shard.cases.filter(case.is_in(ids.implode()))):
+            parts.append(getattr(replace(shard, cases=own).load([table])[0], table))
+    return pl.concat(parts) if parts else None
