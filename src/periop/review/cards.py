@@ -13,6 +13,7 @@ from periop.core.problems import Problem, worst_first
 from periop.errors import count_of
 from periop.extract.columns import NAME
 from periop.extract.parsing.inference import column_type
+from periop.extract.parsing.times import to_local
 from periop.extract.terms.meanings import meanings
 from periop.extract.terms.terminology import terminology
 from periop.review import charts
@@ -122,11 +123,14 @@ class Cards:
         words = [meaning.label] if meaning else []
         card = Card(name, " · ".join([*words, _KINDS.get(kind, kind)]))
         card.role = self._roles.get(name, "") if table == "cases" else ""
-        if header != name and (header or values is not None):
-            derived = name in self._extract.options.derive
-            card.facts.append(("In the file", header or ("derived" if derived else "filled in")))
-        if meaning and meaning.unit:
-            card.facts.append(("Unit", _unit_and_range(meaning.unit, meaning.range)))
+        if header and header != name:
+            card.facts.append(("In the file", header))
+        if table == "cases" and (sql := self._extract.options.derive.get(name)):
+            card.facts.append(("Derived as", sql))
+        elif not header and values is not None:
+            card.facts.append(("In the file", "absent; worked out by periop"))
+        if meaning:
+            card.facts += _unit_and_range(meaning.unit, meaning.range)
         if kind == "identifier" and values is not None:
             distinct = values.drop_nulls().unique().sort()
             ends = dict.fromkeys([*distinct.head(2), *distinct.tail(1)])
@@ -134,14 +138,17 @@ class Cards:
         else:
             caption = "hours from start" if kind == "time" else ""
             self._draw(card, (table, "column", name), caption)
-        if kind == "time" and values is not None and values.count() and self._extract.dated:
-            card.facts.append(("Dates", f"{values.min():%Y-%m-%d} to {values.max():%Y-%m-%d}"))
+        if kind == "time" and not self._extract.dated:
+            card.facts.append(("Dates", "made up, so not shown"))
+        elif values is not None and values.dtype == pl.Datetime and values.count():
+            ends = to_local(values.drop_nulls().sort()[[0, -1]], self._extract.options.timezone)
+            card.facts.append(("Dates", " to ".join(ends.dt.to_string("%Y-%m-%d"))))
         if values is not None and (blank := values.null_count()):
-            card.facts.append(
-                ("Missing", f"{blank:,} of {len(values):,} ({blank / len(values):.1%})")
-            )
-        if values is not None and values.has_nulls():
-            card.strips = self._strips.of(self._part("covered", (table, "column", name)))
+            share = f"{blank / len(values):.1%}"
+            card.facts.append(("Missing", f"{blank:,} of {len(values):,} ({share})"))
+            card.strips = self._strips.of(self._part("covered", (table, "column", name)))[1:]
+        elif values is not None:
+            card.facts.append(("Missing", "none"))
         self._add_problems(card, self._problems.get((table, name), []))
         return card
 
@@ -151,11 +158,11 @@ class Cards:
         card = Card(name, terms.label(name) if term else "not in the terminology; used as it is")
         if (given := self._part("given", subject)) is not None:
             card.facts.append(("In the file", _listed(Counter(dict(given.iter_rows())))))
-        if term and (term.unit or term.range):
-            card.facts.append(("Unit", _unit_and_range(term.unit, term.range)))
+        if term:
+            card.facts += _unit_and_range(term.unit, term.range)
         if term and term.highest:
             limits = (f"{number(most)} {unit}" for unit, most in term.highest.items())
-            card.facts.append(("Plausible up to", "; ".join(limits)))
+            card.facts.append(("Plausible", "up to " + "; ".join(limits)))
         if units := self._units.get((table, name)):
             card.facts.append(("Units as given", _listed(units)))
         self._draw(card, subject, "")
@@ -222,9 +229,9 @@ def _kind_of(values: pl.Series | None) -> str:
     return column_type(values.dtype)
 
 
-def _unit_and_range(unit: str | None, limits: tuple[float, float] | None) -> str:
-    plausible = f"; plausible from {number(limits[0])} to {number(limits[1])}" if limits else ""
-    return f"{unit or 'none'}{plausible}"
+def _unit_and_range(unit: str | None, limits: tuple[float, float] | None) -> list[tuple[str, str]]:
+    facts = [("Unit", unit)] if unit else []
+    return facts + ([("Plausible", " to ".join(map(number, limits)))] if limits else [])
 
 
 def _listed(counts: Counter[str]) -> str:

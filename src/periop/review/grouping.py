@@ -1,7 +1,14 @@
 """Problems that differ only in their column, gathered so that real data stays readable."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from math import inf
+from typing import Any
+
+import yaml
 
 from periop.core.problems import Effect, Problem, worst_first
 from periop.errors import count_of
@@ -13,6 +20,8 @@ EFFECTS: dict[Effect, str] = {
     "missing": "Values left missing",
     "kept": "Used, but worth knowing",
 }
+_BLANK_TO_FILL = re.compile(r"\b(LOW|HIGH|FACTOR|UNIT|ITS_NAME)\b")
+_MOST_EXAMPLES = 2
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,15 @@ class Group:
 
     @property
     def settings(self) -> list[str]:
-        return list(dict.fromkeys(each.setting for each in self.problems if each.setting))
+        """Lines to paste. A study can have each key once, so those of one key are joined."""
+        lines = list(dict.fromkeys(each.setting for each in self.problems if each.setting))
+        if len(lines) > 1 and _BLANK_TO_FILL.search(lines[0]):
+            lines = lines[:_MOST_EXAMPLES]
+        if len(lines) > 1:
+            with suppress(yaml.YAMLError, AttributeError):  # a setting that is not a mapping
+                whole = reduce(_merged, map(yaml.safe_load, lines))
+                return [f"{key}: {_in_one_line(value)}" for key, value in whole.items()]
+        return lines
 
     def sentence(self, most: int | None = None) -> str:
         """What happened and where, naming at `most` so many columns."""
@@ -53,6 +70,19 @@ class Group:
             return f"{self.table}: " * bool(self.table) + f"{what} unread ({self.issue}): {listed}."
         place = self.table if several else ".".join(filter(None, (self.table, first.column)))
         return f"{place}: {self.rows:,} {self.effect} ({self.issue}){f': {listed}' * several}."
+
+
+def _merged(first: Any, second: Any) -> Any:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: _merged(first.get(key), value) for key, value in second.items()}
+    if isinstance(first, list) and isinstance(second, list):
+        return first + [item for item in second if item not in first]
+    return second
+
+
+def _in_one_line(value: Any) -> str:
+    style = {"default_flow_style": True, "width": inf, "allow_unicode": True, "sort_keys": False}
+    return str(yaml.safe_dump([value], **style)).strip()[1:-1]  # type: ignore[call-overload]
 
 
 def grouped(problems: Iterable[Problem]) -> list[Group]:

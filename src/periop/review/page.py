@@ -63,7 +63,8 @@ def write_review(
 
 def _sections(study: Study, found: Examination, problems: Sequence[Problem]) -> list[Section]:
     extract, lost = found.extract, found.failures.lost_tables()
-    cards = Cards(study, found, tally(extract, found.shards), problems)
+    tallies = tally(extract, found.shards)
+    cards = Cards(study, found, tallies, problems)
     sections = []
     for table in (name for name in TABLES if name in extract.tables and name not in lost):
         names = cards.names(table)
@@ -71,7 +72,9 @@ def _sections(study: Study, found: Examination, problems: Sequence[Problem]) -> 
             Section(
                 table,
                 found.quality.rows_read[table],
-                _table_strips(found.coverage.filter(table=table)),
+                Strips(tallies.cases).caseload()
+                if table == "cases"
+                else _table_strips(found.coverage.filter(table=table)),
                 cards.columns(table, extract.headers(table)),
                 names,
                 max(len(extract.names(table)) - len(names), 0) if names else 0,

@@ -35,6 +35,18 @@ class Strips:
             by, periods = _periods(months)
             self._groups = {by: periods, **self._groups}
 
+    def caseload(self) -> list[Strip]:
+        """How many cases each month and site has."""
+        return [
+            Strip(
+                f"Cases by {by}",
+                f"{_span(by, list(sizes))}; {min(sizes.values()):,} to {most:,} cases in each",
+                Bars(10 * len(sizes), path([size / most for size in sizes.values()])),
+            )
+            for by, sizes in self._groups.items()
+            for most in [max(sizes.values())]
+        ]
+
     def of(self, covered: pl.DataFrame | None) -> list[Strip]:
         """`covered` is as `cases`, for those that have it."""
         if not self._total:
@@ -79,11 +91,7 @@ def _strip(by: str, sizes: Mapping[str, int], shares: Mapping[str, float], usual
             len(thin) > _MOST_NAMED
         )
     else:
-        text = (
-            f"{len(groups):,} sites, the largest first"
-            if by == "site"
-            else f"{groups[0]} to {groups[-1]}"
-        )
+        text = _span(by, groups)
     top = max(shares.values()) or 1
     bars = Bars(
         10 * len(groups),
@@ -91,6 +99,12 @@ def _strip(by: str, sizes: Mapping[str, int], shares: Mapping[str, float], usual
         path([group in thin for group in groups]),
     )
     return Strip(f"By {by}", text, bars)
+
+
+def _span(by: str, groups: list[str]) -> str:
+    if by == "site":
+        return f"{len(groups):,} sites, the largest first"
+    return f"{groups[0]} to {groups[-1]}"
 
 
 def _percent(share: float) -> str:

@@ -91,7 +91,8 @@ def shown_columns(extract: Extract, table: str) -> list[str]:
         return []
     if table == "cases":
         return visible(frame.columns)
-    return [name for name in meanings(table) if name in extract.headers(table) and name in frame]
+    known = (name for name in meanings(table) if name in frame)
+    return [name for name in known if name in extract.headers(table) or frame[name].count()]
 
 
 def _hours_from_start(column: pl.Series, frame: pl.DataFrame | None) -> pl.Series:

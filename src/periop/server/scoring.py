@@ -158,7 +158,9 @@ class Scorer:
         """What was set aside in the request as a whole."""
         manifest = self.model.manifest
         notes = [
-            f"{table}, {column}: {count:,} {_ACTIONS[action]} ({issue})"
+            f"{table}, {column}: not read ({issue})"
+            if action == "unread"
+            else f"{table}, {column}: {count:,} {_ACTIONS[action]} ({issue})"
             for (table, column, issue, action), count in quality.issues.items()
             if action != "kept" and issue != DUPLICATE
         ]

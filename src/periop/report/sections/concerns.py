@@ -9,6 +9,7 @@ from periop.evaluation.findings import Findings, OutcomeFindings
 from periop.evaluation.records import first
 from periop.report.blocks import Paragraph
 from periop.report.sections.cohort import has_patients
+from periop.report.sections.data_concerns import data_concerns
 from periop.report.wording import capitalized, counted, fixed, percent
 
 _FEW_TESTED_EVENTS = 100
@@ -37,7 +38,8 @@ def concerns(evidence: Evidence, findings: Findings) -> Worries:
     developed = evidence.kind == "development"
     sizes = [found.size for found in findings.outcomes.values() if found.size]
     parameters = max((size.parameters or 0 for size in sizes), default=0)
-    grave = each(
+    grave = data_concerns(evidence)
+    grave += each(
         "Too few events for the number of predictors."
         if developed
         else "Too few events for a precise validation.",
@@ -54,8 +56,8 @@ def concerns(evidence: Evidence, findings: Findings) -> Worries:
         other += each(
             "Few events to test on.", _few_tested, "Trust the intervals, not the estimates."
         )
-    mend = "Use the recalibrated model." if is_updated(evidence) else "Recalibrate before use."
-    other += each("Risks are off.", _miscalibrated, mend)
+    fix = "Use the recalibrated model." if is_updated(evidence) else "Recalibrate before use."
+    other += each("Risks are off.", _miscalibrated, fix)
     other += each("Weaker in some groups.", _weak_groups, "Some such gaps arise by chance.")
     other += each(
         "Many cases have no label.", _unlabeled, "They are left out, and may differ from the rest."
