@@ -50,7 +50,7 @@ def test_unknown_is_not_negative():
         ("J95.8", "icd10", 0),
         ("482.41", None, 1),
         ("518.52", "icd9", 1),
-        ("486", "snomed", 0),
+        ("486", "snomed", "encounter has no codes of the outcome's system"),
     ],
 )
 def test_codes_match_by_prefix_and_system(text, system, expected):

@@ -11,14 +11,11 @@ from pydantic import model_validator
 
 from periop.cohort.arrays import MINUTE, NEVER, floats, frozen, microseconds, positions, ranges
 from periop.cohort.lab_days import COVERING_CASE, are_lab_days
+from periop.cohort.stays import MICROSECOND, pairs, place
 from periop.errors import InputError
 from periop.extract.parsing.values import levels_of
 from periop.extract.records import TIME, Records
 from periop.options import Duration, Options
-
-# Units of rates and of levels, such as an inhaled agent's, which last until they are changed.
-LASTING_UNIT = r"(?i)/(s|min|h|d|mL)$|^(%|ppm|mac)$"
-_MICROSECOND = timedelta(microseconds=1)
 
 
 class Lookback(Options):
@@ -29,6 +26,8 @@ class Lookback(Options):
     diagnoses: Duration | None = None
     own_diagnoses: Literal["none", "present_on_admission", "dated", "all"] = "none"
     undated_diagnoses: bool = False
+    # With no `admitted`, how long before its operation a stay may have begun. periop's own limit.
+    stay_before_start: Duration = timedelta(days=30)
 
     @model_validator(mode="before")
     @classmethod
@@ -193,13 +192,8 @@ class Known:
         """Each row with all of its case's or patient's entries, and the moment beside each."""
         entries = self._table(table)
         keys = self._case_ids if key == "case_id" else self.rows[key]
-        distinct = levels_of(keys)
-        owner, wanted = positions(entries[key], distinct), positions(keys, distinct)
-        order = np.argsort(owner, kind="stable")
-        first = np.searchsorted(owner[order], wanted, "left")
-        stop = np.where(wanted < 0, first, np.searchsorted(owner[order], wanted, "right"))
-        index, row = ranges(first, stop)
-        return _rows_of(entries, order[index], row), self.moments[row]
+        index, row = pairs(entries[key], keys)
+        return _rows_of(entries, index, row), self.moments[row]
 
     def _labs(self) -> pl.DataFrame:
         return _rows_of(self.results.labs, *ranges(self.results.first, self.results.stop))
@@ -229,8 +223,7 @@ class Known:
         drugs, moments = self._paired("drugs", "case_id")
         begins, stops = microseconds(drugs["time"]), microseconds(drugs["stop"])
         if (runs_on := (stops > moments) & (begins <= moments)).any():
-            lasting = drugs["unit"].cast(pl.String).str.contains(LASTING_UNIT).fill_null(False)
-            partial = runs_on & ~lasting.to_numpy()
+            partial = runs_on & ~drugs["lasting"].to_numpy()
             share = np.divide(moments - begins, stops - begins, np.ones(len(stops)), where=partial)
             stops = np.where(partial, moments, np.where(runs_on, NEVER, stops))
             drugs = drugs.with_columns(
@@ -242,44 +235,27 @@ class Known:
     def _diagnoses(self) -> pl.DataFrame:
         """Other encounters' codes, known at their `time`, else at that encounter's discharge."""
         codes, moments = self._paired("diagnoses", "patient_id")
-        row, times = codes["row"].to_numpy(), microseconds(codes["time"])
-        known_at = np.where(times == NEVER, self._discharges(codes), times)
-        dated = known_at != NEVER
-
-        own = np.zeros(codes.height, bool)
-        comparable = own.copy()
-        if "encounter_id" in self.rows.columns:
-            same = codes["encounter_id"] == self.rows["encounter_id"].gather(row)
-            own, comparable = same.fill_null(False).to_numpy(), same.is_not_null().to_numpy()
-        # Without encounter keys, a code dated from admission on is this stay's own.
-        for column in {"admitted", "start"}.intersection(self.rows.columns):
-            opened = microseconds(self.rows[column])[row]
-            own = own | (~comparable & (opened != NEVER) & (known_at >= opened))
-
         lookback = self._lookback
-        in_time = dated & (known_at <= moments)
+        placed = place(codes, self.rows, self._records, lookback.stay_before_start)
+        own, dated = placed.own, placed.known_at != NEVER
+        in_time = dated & (placed.known_at <= moments)
         if lookback.diagnoses is not None:
-            in_time &= known_at >= moments - lookback.diagnoses // _MICROSECOND
+            in_time &= placed.known_at >= moments - lookback.diagnoses // MICROSECOND
         visible = ~own & in_time
         if lookback.own_diagnoses == "present_on_admission":
-            visible |= own & codes["poa"].eq_missing("Y").to_numpy()
+            visible |= own & ~placed.later & codes["poa"].eq_missing("Y").to_numpy()
         elif lookback.own_diagnoses != "none":
-            visible |= own & (in_time | (lookback.own_diagnoses == "all"))
+            visible |= own & (in_time | (~placed.later & (lookback.own_diagnoses == "all")))
         undated = ~own & ~dated
         if lookback.undated_diagnoses:
             visible |= undated
         else:
             issue = "no time and no discharged encounter, so not a feature"
             self.count("diagnoses", "time", issue, "kept", undated.sum())
+        for whose, chosen in (("the stay's own", own), ("history", ~own)):
+            issue = f"shortly before a case with no `admitted`, and taken for {whose}"
+            self.count("diagnoses", "time", issue, "kept", (placed.guessed & chosen).sum())
         return codes.with_columns(_until(codes["time"], moments)).filter(visible)
-
-    def _discharges(self, codes: pl.DataFrame) -> np.ndarray:
-        cases, keys = self._records.cases, ["patient_id", "encounter_id"]
-        if cases is None or not {"encounter_id", "discharged"} <= set(cases.columns):
-            return np.full(codes.height, NEVER)
-        stays = cases.group_by(keys).agg(pl.col("discharged").max())
-        joined = codes.select(keys).join(stays, on=keys, how="left", maintain_order="left")
-        return microseconds(joined["discharged"])
 
 
 def cut(records: Records, rows: pl.DataFrame, lookback: Lookback | None = None) -> Known:
@@ -315,7 +291,7 @@ def _up_to(
 
     stop = first_after(times, first, stop, moments)
     if lookback is not None:
-        first = first_after(times, first, stop, frozen(moments - (lookback // _MICROSECOND + 1)))
+        first = first_after(times, first, stop, frozen(moments - (lookback // MICROSECOND + 1)))
     return first, stop
 
 

@@ -16,6 +16,7 @@ from periop.cohort.cut import Known
 from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
 from periop.errors import InputError
 from periop.exhibits import Exhibit
+from periop.extract.parsing.codes import ICD
 from periop.features.base import YES_NO, Feature, Step
 
 if TYPE_CHECKING:
@@ -35,12 +36,15 @@ class ComorbidityPairs(Step):
     characters: Annotated[int, Field(ge=3)] | None = None  # 3 pairs whole categories
 
     def collect(self, known: Known) -> pl.DataFrame:
-        codes = known.long("diagnoses")
+        # Codes of a named system pair as well as ICD's do. Those that fit no system do not.
+        named = ~pl.col("system").is_in(ICD).fill_null(True)
+        codes = known.long("diagnoses").filter(pl.col("icd").is_not_null() | named)
         code, system = codes["code"].cast(pl.String), codes["system"].cast(pl.String)
         # ICD-9's E codes and ICD-10's V codes, both accidents, look like the other's diseases.
         accident = (system + ":" + code.str.head(1)).is_in(["icd9:E", "icd10:V"]).fill_null(False)
         if self.characters:
-            code = code.str.head(self.characters)
+            # The first digits of a SNOMED code mean nothing.
+            code = code.zip_with(system.eq_missing("snomed"), code.str.head(self.characters))
         columns = {
             "case_id": known.rows["case_id"].gather(codes["row"]),
             "code": (system + ":" + code).zip_with(accident, code),

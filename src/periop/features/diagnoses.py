@@ -17,6 +17,7 @@ import polars as pl
 from periop.cohort.arrays import positions
 from periop.cohort.cut import Known
 from periop.extract.columns import snake_case
+from periop.extract.parsing.codes import CATEGORY
 from periop.extract.parsing.values import levels_of
 from periop.features.base import YES_NO, Block, Feature
 
@@ -51,36 +52,54 @@ class _Index:
                 for _, column in _SCORES[name].values()
             ]
         )
-        self._prefixes: dict[tuple[str, str], int] = {}
+        self._prefixes: dict[str, int] = {}
+        self._divided: dict[str, int] = {}  # categories of which only some codes are a condition
         for bit, row in enumerate(maps):
             for system in ("icd9", "icd10"):
-                for prefix in row[f"{system}_codes"].split("|"):
-                    key = system, prefix.strip()
-                    self._prefixes[key] = self._prefixes.get(key, 0) | 1 << bit
+                for prefix in map(str.strip, row[f"{system}_codes"].split("|")):
+                    _set_bit(self._prefixes, f"{system}:{prefix}", bit)
+                    if len(prefix) > CATEGORY:
+                        _set_bit(self._divided, f"{system}:{prefix[:CATEGORY]}", bit)
 
     def present(
         self, keys: pl.Series, key_of: np.ndarray, row: np.ndarray, height: int
     ) -> np.ndarray:
-        """(conditions, rows): 1 or 0, and NaN for a row with no known diagnosis.
+        """(conditions, rows): 1 or 0; NaN with no known ICD code, or one too short to tell.
 
-        Each diagnosis belongs to a `row`, and is `keys[key_of]`, which reads `system:code`.
+        Each diagnosis belongs to a `row`, and is `keys[key_of]`, which reads `icd10:I509`.
         """
-        bits = np.array([*(self._bits(*key.split(":", 1)) for key in keys), 0], np.int64)
-        found = np.zeros(height, np.int64)
-        np.bitwise_or.at(found, row, bits[key_of])
-        present = (found >> np.arange(len(self.conditions))[:, None]) & 1
-        for severe, mild in _MILDER.items():
-            if severe in self.conditions:
-                present[self.conditions.index(mild)] &= ~present[self.conditions.index(severe)]
-        return np.where(np.bincount(row, minlength=height) > 0, present, np.nan)
 
-    def _bits(self, system: str, code: str) -> int:
-        # Unlabeled codes that begin with a digit or V are ICD-9: ICD-10's V codes are accidents.
-        system = system or ("icd9" if code[:1] in "0123456789V" else "icd10")
+        def marked(bits: list[int]) -> np.ndarray:
+            found = np.zeros(height, np.int64)
+            np.bitwise_or.at(found, row, np.array(bits, np.int64)[key_of])
+            return (found >> np.arange(len(self.conditions))[:, None]) & 1 > 0
+
+        surely = marked([self._bits(key) for key in keys])
+        maybe = surely | marked([self._divided.get(key, 0) for key in keys])
+        for names in _MILDER.items():
+            if names[0] in self.conditions:
+                severe, mild = map(self.conditions.index, names)
+                surely[mild] &= ~maybe[severe]
+                maybe[mild] &= ~surely[severe]
+        return np.where(
+            (np.bincount(row, minlength=height) > 0) & (surely == maybe), surely, np.nan
+        )
+
+    def totals(self, present: np.ndarray) -> np.ndarray:
+        """(scores, rows): NaN where a condition that has a weight is."""
+        unknown = np.isnan(present)
+        totals = np.einsum("sc,cr->sr", self.weights, np.where(unknown, 0, present))
+        return np.where((self.weights != 0) @ unknown, np.nan, totals)
+
+    def _bits(self, key: str) -> int:
         bits = 0
-        for length in range(1, min(len(code), 7) + 1):
-            bits |= self._prefixes.get((system, code[:length]), 0)
+        for length in range(key.index(":") + 2, len(key) + 1):
+            bits |= self._prefixes.get(key[:length], 0)
         return bits
+
+
+def _set_bit(bits: dict[str, int], key: str, bit: int) -> None:
+    bits[key] = bits.get(key, 0) | 1 << bit
 
 
 def _read(table: str) -> list[dict[str, str]]:
@@ -115,12 +134,16 @@ class Diagnoses(Block):
 
     def compute(self, known: Known) -> pl.DataFrame:
         codes = known.long("diagnoses")
-        given = codes["system"].cast(pl.String).fill_null("") + ":" + codes["code"].cast(pl.String)
-        keys = levels_of(given)
-        key_of, row = positions(given, keys), codes["row"].to_numpy()
+        codes = codes.drop_nulls("icd") if codes["icd"].has_nulls() else codes
+        keys = levels_of(codes["icd"])
+        key_of, row = positions(codes["icd"], keys), codes["row"].to_numpy()
+        undecided = np.zeros(known.rows.height, bool)
         parts = []
         for index in map(_index, dict.fromkeys(self.indices)):
             present = index.present(keys, key_of, row, known.rows.height)
-            parts += [np.einsum("sc,cr->sr", index.weights, present)]
+            undecided |= np.isnan(present).any(axis=0)
+            parts += [index.totals(present)]
             parts += [present] if self.conditions else []
+        issue = "too short to tell a comorbidity, so it and its index are missing for a case"
+        known.count("diagnoses", "code", issue, "kept", np.count_nonzero(undecided[np.unique(row)]))
         return self.frame(np.vstack(parts))

@@ -1,6 +1,7 @@
 """Sets of ICD codes, matched by prefix, and the diagnoses that they are matched against."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any
@@ -9,19 +10,18 @@ import polars as pl
 import yaml
 from pydantic import BeforeValidator
 
-from periop.extract.parsing.codes import normalize_code
+from periop.extract.parsing.codes import CATEGORY, normalize_code
 from periop.extract.records import TIME, Records
 from periop.options import Options
 from periop.outcomes.base import AS_LIST
 from periop.outcomes.timeline import with_schema
 
-# `1` is not a yes: in claims it marks a code that is exempt from reporting.
-_ON_ADMISSION = {"Y": True, "YES": True, "TRUE": True, "N": False, "NO": False, "FALSE": False}
+_ON_ADMISSION = {"Y": True, "N": False}
+_ALONE = " alone"
 _DIAGNOSIS_COLUMNS = {
     "patient_id": pl.String,
     "encounter_id": pl.String,
-    "code": pl.String,
-    "system": pl.String,
+    "icd": pl.String,
     "time": TIME,
     "poa": pl.String,
 }
@@ -39,26 +39,42 @@ def _checked_code(given: Any) -> str:
 
 
 def _ends(code_or_range: str) -> list[str]:
-    return normalize_code(code_or_range).split("-")
+    return normalize_code(code_or_range.removesuffix(_ALONE)).split("-")
 
 
 Codes = Annotated[tuple[Annotated[str, BeforeValidator(_checked_code)], ...], AS_LIST]
 
 
 class CodeSet(Options):
-    """A code stands for all that begin with it; `J13-J16` is a range."""
+    """`I82.9` is all codes that begin so, `I82.9 alone` only itself, and `J13-J16` a range."""
 
     icd10: Codes = ()
     icd9: Codes = ()
 
     def matches(self, diagnoses: pl.DataFrame) -> pl.Expr:
-        """Whether each diagnosis is in the set. One with no stated system may be of either."""
-        distinct = diagnoses["code"].drop_nulls().unique()
-        return pl.any_horizontal(
-            pl.col("code").is_in(_covered(distinct, listed))
-            & (pl.col("system").fill_null(system) == system)
-            for system, listed in (("icd10", self.icd10), ("icd9", self.icd9))
-        )
+        """Whether each diagnosis is in the set. One that is not ICD never is."""
+        return self._among(diagnoses, _covered)
+
+    def might_match(self, diagnoses: pl.DataFrame) -> pl.Expr:
+        """Whether each diagnosis is a bare category, such as J95, with some codes in the set."""
+        return self._among(diagnoses, _divided)
+
+    @property
+    def revisions(self) -> list[str]:
+        """Those of `icd10` and `icd9` for which it lists codes."""
+        return [name for name in ("icd10", "icd9") if getattr(self, name)]
+
+    def _among(
+        self, diagnoses: pl.DataFrame, test: Callable[[pl.Series, str], pl.Series]
+    ) -> pl.Expr:
+        keys = diagnoses["icd"].drop_nulls().unique()
+        found = keys.clear()
+        for revision in self.revisions:
+            own = keys.filter(keys.str.starts_with(f"{revision}:"))
+            codes = own.str.strip_prefix(f"{revision}:")
+            for listed in getattr(self, revision):
+                found.append(own.filter(test(codes, listed)))
+        return pl.col("icd").is_in(found.implode()).fill_null(False)
 
     def __add__(self, other: "CodeSet") -> "CodeSet":
         return CodeSet(
@@ -67,12 +83,16 @@ class CodeSet(Options):
         )
 
 
-def _covered(distinct: pl.Series, listed: tuple[str, ...]) -> pl.Expr:
-    covered = pl.repeat(False, len(distinct), eager=True)
-    for ends in map(_ends, listed):
-        head = distinct.str.head(len(ends[0]))
-        covered |= (head >= ends[0]) & (head <= ends[-1]) & (head.str.len_chars() == len(ends[0]))
-    return pl.lit(distinct.filter(covered).implode())
+def _covered(codes: pl.Series, listed: str) -> pl.Series:
+    ends = _ends(listed)
+    head = codes if listed.endswith(_ALONE) else codes.str.head(len(ends[0]))
+    return (head >= ends[0]) & (head <= ends[-1]) & (head.str.len_chars() == len(ends[0]))
+
+
+def _divided(codes: pl.Series, listed: str) -> pl.Series:
+    ends = _ends(listed)
+    within = (codes >= ends[0][:CATEGORY]) & (codes <= ends[-1][:CATEGORY])
+    return within & (codes.str.len_chars() == CATEGORY)
 
 
 @cache

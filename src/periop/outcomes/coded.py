@@ -6,6 +6,7 @@ import polars as pl
 from pydantic import model_validator
 
 from periop.errors import InputError, suggestion
+from periop.extract.parsing.code_cells import UNREAD_FLAG
 from periop.extract.records import Records
 from periop.outcomes.base import AS_LIST, Outcome, require_columns, require_table, verdict
 from periop.outcomes.code_sets import Codes, CodeSet, built_in_sets, diagnoses_of
@@ -60,13 +61,14 @@ class CodedOutcome(Outcome):
         systems = (("ICD-10", codes.icd10), ("ICD-9", codes.icd9))
         lists = "; ".join(f"{name}: {', '.join(listed)}" for name, listed in systems if listed)
         origin = (
-            f" The set ({', '.join(self.codes)}) is periop's suggestion, not a published or "
-            "validated list."
+            f" The set ({', '.join(self.codes)}) is periop's model-labelled suggestion, not a "
+            "published or validated list."
         )
         return (
             f"A diagnosis of the case's own encounter, {_POA_IN_WORDS[self.poa]}, that begins with "
             f"one of these. {lists}.{origin * bool(self.codes)} Unknown where the encounter has no "
-            "codes yet, or the complication is dated before the moment."
+            "codes of these systems yet, a code is too short to tell, or the complication is dated "
+            "before the moment."
         )
 
     def prepare(self, extract: "Extract") -> Self:
@@ -93,13 +95,22 @@ class CodedOutcome(Outcome):
             "blank_counts": pl.col("on_admission").eq_missing(False) | pl.col("poa").is_null(),
             "ignore": pl.lit(True),
         }[self.poa]
-        codes = codes.with_columns(counts=self.code_set.matches(codes) & acquired)
+        listed = self.code_set
+        matches = listed.matches(codes)
+        codes = codes.with_columns(
+            counts=matches & acquired,
+            too_short=listed.might_match(codes) & acquired,
+            unread_flag=matches & pl.col("poa").eq_missing(UNREAD_FLAG),
+            in_system=pl.any_horizontal(
+                pl.col("icd").str.starts_with(name) for name in listed.revisions
+            ),
+        )
         found = (
             _own_codes(cases, codes, zone)
             .with_columns(onset=pl.when("counts").then(time), flagged=pl.col("poa").is_not_null())
             .group_by("row")
             .agg(
-                pl.col("counts", "flagged").any(),
+                pl.col("counts", "flagged", "too_short", "unread_flag", "in_system").any(),
                 pl.col("onset").min(),
                 codes=pl.len(),
                 dated=time.count(),
@@ -120,6 +131,9 @@ class CodedOutcome(Outcome):
                 "encounter has no present-on-admission flags",
                 unflagged & (self.poa == "not_present"),
             ),
+            ("encounter has no codes of the outcome's system", ~pl.col("in_system")),
+            ("a code is too short to tell", pl.col("too_short") & ~pl.col("counts")),
+            ("a code's flag cannot be read", pl.col("unread_flag") & ~pl.col("counts")),
             ("complication dated before the moment", early),
         ]
         cases = cases.join(found, on="row", how="left", maintain_order="left")

@@ -124,11 +124,11 @@ class Rsi(TableScore):
         )
 
     def _compute(self, known: "Known", rows: pl.DataFrame) -> np.ndarray:
-        code, system = pl.col("code").cast(pl.String), pl.col("system").cast(pl.String)
-        shaped_like_icd9 = code.str.contains("^([0-9]{2,5}|V[0-9]{2,4}|E[89][0-9]{2,3})$")
-        is_icd9 = (system == "icd9").fill_null(shaped_like_icd9)
+        icd = pl.col("icd")
         codes = pl.concat(
-            known.long(table).filter(is_icd9).select("row", code=pl.lit(prefix) + code)
+            known.long(table)
+            .filter(icd.str.starts_with("icd9:"))
+            .select("row", code=prefix + icd.str.strip_prefix("icd9:"))
             for prefix, table in (("D", "diagnoses"), ("P", "procedures"))
             if known.has(table)
         )

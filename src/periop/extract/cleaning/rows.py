@@ -1,7 +1,7 @@
 """Some rows of a long table on their way to being typed: whose they are, and which are kept."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, SupportsInt
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from periop.extract import quality as issues
 from periop.extract.columns import FILE, KEY, NAME, ROW, is_wide
 from periop.extract.options import ReadingOptions
+from periop.extract.parsing.code_columns import settle_codes
 from periop.extract.parsing.conventions import Conventions, settle
 from periop.extract.parsing.times import Times, end_of_day, to_times
 from periop.extract.parsing.values import as_string, distinct, is_textual, look_up, to_identifier
@@ -35,7 +36,10 @@ def settle_table(
 ) -> Conventions:
     columns = frame.collect_schema().names()
     numbers = wide_signals(columns) if is_wide(table, columns) else ["value", "dose"]
-    return settle(frame, numbers, TIME_COLUMNS, options, origin)
+    conventions = settle(frame, numbers, TIME_COLUMNS, options, origin)
+    if table in ("diagnoses", "procedures"):
+        return replace(conventions, codes=settle_codes(table, frame, origin))
+    return conventions
 
 
 def key_codes(keys: pl.Series) -> tuple[np.ndarray, pl.Series]:

@@ -8,6 +8,7 @@ import polars as pl
 from periop.errors import OR_IN_STUDY, InputError
 from periop.extract.columns import FILE, ROW
 from periop.extract.options import DateOrder, ReadingOptions
+from periop.extract.parsing.codes import CodeStyle
 from periop.extract.parsing.numerals import mark_evidence
 from periop.extract.parsing.times import order_evidence
 from periop.extract.parsing.values import is_textual
@@ -20,6 +21,7 @@ _DAY_AND_MONTH = r"^\s*(?:\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d"
 class Conventions:
     decimal_comma: set[str] = field(default_factory=set)
     date_order: dict[str, DateOrder | None] = field(default_factory=dict)
+    codes: CodeStyle = field(default_factory=CodeStyle)
 
 
 def first_place(frame: pl.LazyFrame, column: str, where: pl.Expr, origin: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from periop.extract import quality as issues
+from periop.extract.cleaning.encounters import match_encounters
 from periop.extract.cleaning.rows import Rows, positions_in
 from periop.extract.columns import KEY
 from periop.extract.options import ReadingOptions
@@ -37,6 +38,8 @@ class Shard:
         quality = Quality()
         chosen = set(self.parts if tables is None else tables)
         long = {table: self._clean(table, quality) for table in self.parts if table in chosen}
+        if "diagnoses" in long:
+            long["diagnoses"] = match_encounters(long["diagnoses"], self.cases, quality)
         return Records(self.cases, self.patients, **long, timezone=self.options.timezone), quality
 
     def _clean(self, table: str, quality: Quality) -> pl.DataFrame:
