@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from periop.core.problems import Problem
 from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
 
 DASH = "–"
@@ -115,6 +116,12 @@ def estimate(record: Mapping[str, Any] | None, gap: str = "\n", signed: bool = F
 
 def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def issue_and_unit(problem: Problem) -> tuple[str, str]:
+    """An issue about units ends with the unit as the file gave it, after a colon."""
+    issue, _, unit = problem.issue.partition(": ")
+    return (issue, unit) if "unit" in issue and problem.effect != "stops" else (problem.issue, "")
 
 
 def with_full_stop(text: str) -> str:

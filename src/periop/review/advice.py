@@ -7,6 +7,7 @@ from periop.core.problems import Problem
 from periop.extract import quality as issues
 from periop.extract.columns import NAME
 from periop.extract.terms.meanings import meanings
+from periop.report.wording import issue_and_unit
 
 _KEYS = "If they belong to these cases, export the identifiers the same way in each table."
 _FIXES = {
@@ -18,6 +19,7 @@ _FIXES = {
     issues.DATE_ONLY: "Export the time of day too, if it was recorded.",
     issues.UNKNOWN_CASE: _KEYS,
     issues.UNKNOWN_PATIENT: _KEYS,
+    "one of several units, not converted": "If the study uses it, export it in one unit.",
     issues.BLANK: "Fill it in, or delete the rows.",
 }
 
@@ -25,7 +27,7 @@ _FIXES = {
 def advised(problem: Problem) -> Problem:
     if problem.effect == "stops" or problem.fix or problem.setting:
         return problem
-    issue, _, unit = problem.issue.partition(": ")
+    issue, unit = issue_and_unit(problem)
     entry = {
         issues.OUT_OF_RANGE: "range: [LOW, HIGH]",
         issues.UNKNOWN_UNIT: f"convert: {{{json.dumps(unit, ensure_ascii=False)}: FACTOR}}",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import inf
 from typing import Any
@@ -12,6 +12,7 @@ import yaml
 
 from periop.core.problems import Effect, Problem, worst_first
 from periop.errors import count_of
+from periop.report.wording import issue_and_unit
 
 EFFECTS: dict[Effect, str] = {
     "stops": "Would stop a run",
@@ -60,7 +61,7 @@ class Group:
             return self.issue
         unread = self.effect == "unread"
         names = [
-            each.column if unread else f"{each.column or 'whole rows'} {each.rows:,}"
+            each.column if unread else f"{subject(each)} {each.rows:,}"
             for each in self.problems[:most]
         ]
         rest = len(self.problems) - len(names)
@@ -68,8 +69,15 @@ class Group:
         if unread:
             what = count_of(len(self.problems), "column" if self.table else "file")
             return f"{self.table}: " * bool(self.table) + f"{what} unread ({self.issue}): {listed}."
-        place = self.table if several else ".".join(filter(None, (self.table, first.column)))
-        return f"{place}: {self.rows:,} {self.effect} ({self.issue}){f': {listed}' * several}."
+        if several:
+            return f"{self.table}: {self.rows:,} {self.effect} ({self.issue}): {listed}."
+        return replace(first, fix="").without_setting
+
+
+def subject(problem: Problem) -> str:
+    """What tells a problem from the others of its group."""
+    _, unit = issue_and_unit(problem)
+    return (problem.column or "whole rows") + f" ({unit})" * bool(unit)
 
 
 def _merged(first: Any, second: Any) -> Any:
@@ -89,10 +97,9 @@ def grouped(problems: Iterable[Problem]) -> list[Group]:
     """Worst first: by effect, unread files before unread columns, and then by rows."""
     gathered: dict[object, Group] = {}
     for each in worst_first(problems):
-        key = each if each.effect == "stops" else (each.table, each.issue, each.effect)
-        gathered.setdefault(key, Group(each.table, each.issue, each.effect, [])).problems.append(
-            each
-        )
+        issue, _ = issue_and_unit(each)
+        key = each if each.effect == "stops" else (each.table, issue, each.effect)
+        gathered.setdefault(key, Group(each.table, issue, each.effect, [])).problems.append(each)
     effects = list(EFFECTS)
     return sorted(
         gathered.values(),

@@ -14,7 +14,7 @@ from periop.core.problems import Problem
 from periop.extract.records import TABLES
 from periop.report.wording import printable
 from periop.review.cards import Card, Cards
-from periop.review.grouping import EFFECTS, grouped
+from periop.review.grouping import EFFECTS, grouped, subject
 from periop.review.strips import Strip, Strips
 from periop.review.tallies import tally
 from periop.study.schema import Study
@@ -54,6 +54,7 @@ def write_review(
         problems=[(key, list(run)) for key, run in groupby(grouped(problems), lambda g: g.effect)],
         waiting=found.failures.waiting() if found else [],
         anchors=anchors,
+        subject=subject,
         sections=sections,
         subjects=_SUBJECTS,
         nearby=NEARBY.days,

@@ -26,7 +26,12 @@ _THIN_FEED = 0.2  # of the cohort, with nothing from a table
 _THIN_PRESSURES = 0.8  # of the time, with a pressure
 _MOSTLY_BLANK = 0.5
 _MOST_CLAUSES = 4
-_FEEDS = {"labs": "lab result", "vitals": "vital sign", "drugs": "drug or fluid"}
+_FEEDS = {
+    "labs": "lab result",
+    "vitals": "vital sign",
+    "drugs": "drug or fluid",
+    "diagnoses": "diagnosis",
+}
 _LEADS = {
     "dropped": ("Rows were dropped.", "The results rest on the rest."),
     "missing": ("Values could not be used.", "They were taken as missing."),

@@ -39,8 +39,8 @@ def shareable_problems(quality: Quality) -> list[Problem]:
         if each.effect != "unread":
             if is_small(quality.unmapped_rows[each.table, column]):
                 column = _RARE_NAME
-            if is_small(each.rows) and "unit" in issue:  # after the colon comes the unit as given
-                issue = issue.partition(": ")[0]
+            if is_small(each.rows):
+                issue, _ = wording.issue_and_unit(each)
         rows[replace(each, column=column, issue=issue, rows=0)] += each.rows
     return worst_first(replace(each, rows=number) for each, number in rows.items())
 
