@@ -155,7 +155,10 @@ class Cards:
     def _name(self, table: str, name: str, problems: list[Problem]) -> Card:
         terms, subject = terminology(table, self._extract.options), (table, "name", name)
         term = terms.terms.get(name)
-        card = Card(name, terms.label(name) if term else "not in the terminology; used as it is")
+        card = Card(
+            name,
+            f"read as {terms.label(name)}" if term else "not in the terminology; used as it is",
+        )
         if (given := self._part("given", subject)) is not None:
             card.facts.append(("In the file", _listed(Counter(dict(given.iter_rows())))))
         if term:

@@ -75,7 +75,7 @@ def histogram(values: np.ndarray, rows: np.ndarray) -> Bars:
     before, after = 2 * bool(counts[0]), 2 * bool(counts[-1])
     width = before + size + after
 
-    every = 1 if logarithmic and size * step > 1.5 else _round_step(size * step / 5)
+    every = 1 if logarithmic and size * step > 1.5 else _round_step(size * step / 6)
     every = max(every, step)
     marks = np.arange(math.ceil(round(first * step / every, 6)), (last + 1) * step / every) * every
     ticks = [

@@ -84,10 +84,10 @@ def _strip(by: str, sizes: Mapping[str, int], shares: Mapping[str, float], usual
     )
     groups = list(shares)
     if by == "site" and len(groups) <= _MOST_NAMED:
-        text = ", ".join(f"{group[:40]} {_percent(shares[group])}" for group in groups)
+        text = ", ".join(f"{group[:40]} ({_percent(shares[group])})" for group in groups)
     elif thin:
-        named = ", ".join(f"{g[:40]} {_percent(shares[g])}" for g in list(thin)[:_MOST_NAMED])
-        text = f"thin: {named}" + f" and {len(thin) - _MOST_NAMED:,} more" * (
+        named = ", ".join(f"{g[:40]} ({_percent(shares[g])})" for g in list(thin)[:_MOST_NAMED])
+        text = f"thin in {named}" + f" and {len(thin) - _MOST_NAMED:,} more" * (
             len(thin) > _MOST_NAMED
         )
     else:
