@@ -29,7 +29,9 @@ _KEY_LIKE = r"^(\d{5,}|\S*\d\S*[^\d\s.,]\S*|\S*[^\d\s.,]\S*\d\S*)$"
 def case_key(cases: Sample, taken: Iterable[str] = ()) -> str | None:
     """The best-named column that differs in every row, or periop's own name."""
     named = cases.all_by_name("case_id", taken)
-    return next((name for name in named if name == cases.own("case_id") or cases.is_key(name)), None)
+    return next(
+        (name for name in named if name == cases.own("case_id") or cases.is_key(name)), None
+    )
 
 
 def patient_key(cases: Sample, taken: Iterable[str] = ()) -> str | None:
@@ -66,7 +68,9 @@ def mixes_people(cases: Sample, name: str) -> bool:
     return (_mixing(to_identifier(cases.frame[name]), _facts(cases)) or 0) >= _MANY_PEOPLE
 
 
-def linking_key(sample: Sample, part: str, cases: Sample | None, keys: dict[str, str]) -> str | None:
+def linking_key(
+    sample: Sample, part: str, cases: Sample | None, keys: dict[str, str]
+) -> str | None:
     """The column of another table that holds this key of cases."""
     same = sample.own(keys[part]) if part in keys else None
     named = [
@@ -85,7 +89,9 @@ def linking_key(sample: Sample, part: str, cases: Sample | None, keys: dict[str,
     others = [sample.by_name(key) for key in KEYS]
     free = sample.of_type("text") + sample.identifiers()
     free = [name for name in free if name not in others and not cases.own(name)]
-    return next((name for name in free if sample.overlap(name, known) > 0.8), next(iter(named), None))
+    return next(
+        (name for name in free if sample.overlap(name, known) > 0.8), next(iter(named), None)
+    )
 
 
 def _may_be_key(cases: Sample, name: str) -> bool:

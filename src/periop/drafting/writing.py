@@ -201,9 +201,7 @@ def profile(column: pl.Series) -> str:
         counts = levels_as_text(values).alias("level").value_counts()
         counts = counts.sort("count", "level", descending=[True, False])
         common = counts.filter(pl.col("count") >= SMALLEST_SHOWN_COUNT).head(3).rows()
-        shown = ", ".join(
-            f"{level[:24]} {n / len(values):.0%}" for level, n in common
-        )
+        shown = ", ".join(f"{level[:24]} {n / len(values):.0%}" for level, n in common)
         shape = count_of(len(counts), "level") + (f": {shown}" if shown else "")
     empty = column.null_count() / len(column)
     return f"{shape}; {max(empty, 0.001):.1%} empty" if empty else shape

@@ -71,8 +71,8 @@ def _caveats(model: Model, observed: Observed, recent: Period) -> list[Finding]:
     texts, period = [], model.manifest.period
     if recent.first is None:
         texts.append(
-            "The data has no calendar dates, so it cannot be followed by month: all its rows are "
-            "judged as one period."
+            "The data has no times, or none with a real date, so it cannot be followed by month: "
+            "all its rows are judged as one period."
         )
     elif period and recent.first <= period[1]:
         texts.append(

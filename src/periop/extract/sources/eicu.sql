@@ -190,27 +190,47 @@ JOIN (VALUES ('FiO2', 'fio2'), ('FIO2 (%)', 'fio2'), ('PEEP', 'peep'), ('RR (pat
     AS signals (label, signal) USING (label)
 GROUP BY ALL
 
--- table: drugs optional
--- The unit is the end of the name, as in `Norepinephrine (mcg/min)`.
+-- table: infusions optional
+-- The unit is the end of the name, as in `Norepinephrine (mcg/min)`. A row in `(ml/hr)` or `()`
+-- gives no dose: it has no concentration, and is often a shift's volume copied from the fluid chart.
 SELECT
     patientunitstayid AS case_id,
     start + to_minutes(infusionoffset::BIGINT) AS time,
-    regexp_replace(drugname, '( *\([^()]*/(hr|min)\))+$', '') AS drug,
+    regexp_replace(drugname, '( *\(([^()]*/(hr|min))?\))+$', '') AS drug,
     drugrate::VARCHAR AS dose,
-    regexp_extract(drugname, '\(([^()]*)\)$', 1) AS unit
+    nullif(regexp_extract(drugname, '(?i)\(((mcg|mg|units)(/kg)?/(hr|min))\)$', 1), '') AS unit
 FROM infusionDrug
 JOIN periop.clocks USING (patientunitstayid)
-WHERE regexp_matches(drugname, '(?i)\((mcg|mg|units)(/kg)?/(hr|min)\)$')
+
+-- table: drugs optional
+FROM periop.infusions WHERE unit IS NOT NULL
+
+-- table: drugs optional
+-- A stay with no dose at all has missing totals. From its first dose on, a drug that is absent
+-- counts as none, so a pressor or sedative that ran in millilitres is marked as given but blank.
+SELECT DISTINCT
+    case_id,
+    greatest(time, first_dose) AS time,
+    drug,
+    NULL::VARCHAR AS dose,
+    'mL/h' AS unit,
+    greatest(time, first_dose) + INTERVAL 1 HOUR AS stop
+FROM periop.infusions
+JOIN (SELECT case_id, min(time) AS first_dose FROM periop.infusions WHERE unit IS NOT NULL GROUP BY ALL) USING (case_id)
+WHERE unit IS NULL
+    AND try_cast(dose AS DOUBLE) > 0
+    AND regexp_matches(drug, '(?i)epinephrine|phenylephrine|vasopressin|dopamine|dobutamine|milrinone|propofol|fentanyl|midazolam')
 
 -- table: drugs optional
 -- Only the cells are read: the table's totals repeat on every row of their time. Counts of voids
--- are no volume. Amounts that were entered at once are added up, or equal ones would pass for copies.
+-- are no volume. Like eICU's own heading, `crystalloid` takes in the fluid that carries a drug.
+-- Amounts that were entered at once are added up, or equal ones would pass for copies.
 WITH labels AS (
     SELECT
         cellpath,
         lower(trim(regexp_replace(celllabel, '(?i)^volume( \(ml\))?-', ''))) AS label,
         CASE
-            WHEN regexp_matches(label, 'count|occurrence|unmeasured|number|total|stool|irrig|flush') THEN NULL
+            WHEN regexp_matches(label, 'count|occurrence|unmeasured|number|total|stool|irrig|flush|^intake$') THEN NULL
             WHEN cellpath LIKE '%|Output (ml)|%' THEN CASE
                 WHEN regexp_matches(label, 'urin|foley|void|urethral|nephrostomy|(indwelling|straight) cath') THEN 'urine'
                 WHEN regexp_matches(label, 'blood loss|^ebl$') THEN 'blood_loss'
@@ -222,7 +242,8 @@ WITH labels AS (
                 WHEN regexp_matches(label, '^cryo|transfuse.*cryo') THEN 'cryoprecipitate'
                 WHEN regexp_matches(label, 'cell saver') THEN 'cell_saver'
                 WHEN regexp_matches(label, 'albumin|^colloid|volume expander') THEN 'colloid'
-                WHEN regexp_matches(label, '^(crystalloid|ns\b|lr\b|d5|d10|1/2 ?ns|0\.(9|45)|sodium chloride|normal saline|dextrose|lactated|plasma-?lyte)') THEN 'crystalloid'
+                WHEN cellpath LIKE '%|Crystalloids (ml)|%' THEN 'crystalloid'
+                WHEN regexp_matches(celllabel, '(?i)\bi\.?v(f|pb)?\b|^volume|^(ns|lr|d5\w*|d10w|0\.9 ns\w*)\b') THEN 'crystalloid'
             END
         END AS drug
     FROM (SELECT DISTINCT cellpath, celllabel FROM intakeOutput)
