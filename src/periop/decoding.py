@@ -1,24 +1,50 @@
 """Bytes to text, for every file that a user writes or exports."""
 
 import io
+import re
+
+WESTERN = "cp1252"
+# The code pages that are told apart without help, by the names that users know. Given every one,
+# the library mistakes short texts.
+CODE_PAGES = {WESTERN: "windows-1252", "gb18030": "gbk", "cp1251": "windows-1251"}
+
+_CELL = re.compile(rb"[^,;|\t\r\n]+")
+_ENOUGH = 256  # bytes; the library takes fewer for noise
 
 
-def encoding_of(sample: bytes) -> str:
-    """UTF-8, UTF-16 or Windows-1252. Given every code page, the library mistakes short texts."""
+def encoding_of(sample: bytes, stated: str | None = None) -> str:
+    """UTF-8, UTF-16 or one of `CODE_PAGES`; a `stated` encoding takes the place of the last."""
     if sample.isascii() and b"\0" not in sample:
-        return "utf_8"
+        return stated or "utf_8"
     from charset_normalizer import from_bytes
+    from charset_normalizer.utils import iana_name
 
     # UTF-16 fits almost any bytes, so it is offered only where a text begins as it would.
     wide = ["utf_16", "utf_16_le" if sample[0] else "utf_16_be"] if b"\0" in sample[:8] else []
+    pages = [iana_name(stated, strict=False)] if stated else [*CODE_PAGES]
+    offered = ["utf_8", *wide, *(pages[:1] if wide else pages)]
     matches = from_bytes(
-        sample[: len(sample) // 2 * 2] if wide else sample,
-        cp_isolation=["utf_8", *wide, "cp1252"],
-        threshold=1,
+        sample[: len(sample) // 2 * 2] if wide else _words(sample),
+        cp_isolation=offered,
+        threshold=100,
         preemptive_behaviour=False,
     )
-    ranked = sorted(matches, key=lambda match: (match.encoding != "utf_8", match.chaos))
-    return ranked[0].encoding if ranked else "cp1252"
+    mess = {name: match.chaos for match in matches for name in match.could_be_from_charset}
+    # Few texts are UTF-8 by chance. The library finds Western words as plain as "Sí" a little
+    # messy, so another code page must be far tidier. tests/extract/test_encodings.py tries these.
+    weights = {"utf_8": 0.25 if stated else 0, pages[0]: 1} | dict.fromkeys(wide, 0.9)
+    return min(
+        (name for name in offered if name in mess),
+        key=lambda name: (mess[name] + 0.15) * weights.get(name, 4),
+        default=pages[0],
+    )
+
+
+def _words(sample: bytes) -> bytes:
+    """The cells that are more than ASCII. The library reads a few stretches, and may see none."""
+    cells = (cell for cell in _CELL.findall(sample) if not cell.isascii())
+    words = b" ".join(dict.fromkeys(cells)) + b" "
+    return words * (1 + _ENOUGH // len(words))
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:

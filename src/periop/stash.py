@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,7 +15,7 @@ from typing import Any
 
 import polars as pl
 
-from periop.errors import InputError
+_CHECKSUMS = "checksums.json"
 
 
 def cache_folder(study_folder: Path | None) -> Path | None:
@@ -43,6 +44,31 @@ def stash_key(*inputs: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
+def checksum(path: Path) -> int:
+    """Tells a file that was cut short or damaged, as by a power cut, from the one written."""
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            value = zlib.crc32(block, value)
+    return value
+
+
+def _checksums(folder: Path) -> dict[str, int]:
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != _CHECKSUMS)
+    return {path.relative_to(folder).as_posix(): checksum(path) for path in files}
+
+
+def is_stashed(folder: Path) -> bool:
+    """Whether `folder` is as `stashing` left it. If damaged it is deleted, to be made again."""
+    if not folder.is_dir():
+        return False
+    with suppress(OSError, ValueError):
+        if json.loads((folder / _CHECKSUMS).read_text()).items() <= _checksums(folder).items():
+            return True
+    shutil.rmtree(folder, ignore_errors=True)
+    return False
+
+
 @contextmanager
 def stashing(folder: Path) -> Iterator[Path]:
     """Yield a private draft that becomes `folder`, unless another job got there first."""
@@ -50,6 +76,7 @@ def stashing(folder: Path) -> Iterator[Path]:
     draft = Path(tempfile.mkdtemp(suffix=".partial", dir=folder.parent))
     try:
         yield draft
+        (draft / _CHECKSUMS).write_text(json.dumps(_checksums(draft)))
         with suppress(OSError):
             draft.rename(folder)
     finally:
@@ -63,12 +90,9 @@ def write_frames(folder: Path, frames: Mapping[str, pl.DataFrame], notes: Any) -
 
 
 def read_frames(folder: Path) -> tuple[dict[str, pl.DataFrame], Any]:
-    try:
-        index = json.loads((folder / "index.json").read_text())
-        frames = {
-            name: pl.read_parquet(folder / f"{number}.parquet", glob=False)
-            for number, name in enumerate(index["frames"])
-        }
-    except (OSError, ValueError, pl.exceptions.PolarsError):  # as after a power cut
-        raise InputError(f"The cache is damaged. Delete {folder}, and run again.") from None
+    index = json.loads((folder / "index.json").read_text())
+    frames = {
+        name: pl.read_parquet(folder / f"{number}.parquet", glob=False)
+        for number, name in enumerate(index["frames"])
+    }
     return frames, index["notes"]

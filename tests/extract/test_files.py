@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 from periop.errors import InputError
-from periop.extract.formats import files
+from periop.extract.formats import parts as part_files
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 from tests.extract.support import issues, read_all
@@ -114,7 +114,7 @@ def test_a_wrong_file_says_what_to_change(tmp_path, name, content, message):
 
 
 def test_a_file_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_FREE_EXPANSION", 10_000)
+    monkeypatch.setattr(part_files, "_FREE_EXPANSION", 10_000)
     content = b"x\n" + b"1\n" * 5_000_000
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(content))
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
@@ -181,7 +181,7 @@ def test_statistical_packages(tmp_path, suffix, writer):
     )
     cases = cases_in(tmp_path)
     assert cases.select("case_id", "start", "x").rows() == [
-        ("007", ROWS[0][4], 99),
+        ("007", ROWS[0][4], None),
         ("8", ROWS[1][4], 3),
     ]
     assert cases["sex"].to_list() == (["1", "2"] if suffix == "xpt" else ["male", "female"])
@@ -202,10 +202,10 @@ def test_the_cache_is_by_content_and_private(tmp_path, monkeypatch):
     (data := tmp_path / "cases.csv").write_text(CLEAN)
     assert cases_in(data, cache=cache).rows() == ROWS
     before = open_extract(ReadingOptions(data=data)).fingerprint()
-    [copy] = cache.iterdir()
+    [copy] = cache.glob("*.parquet")
     assert copy.stat().st_mode & 0o777 == 0o600
     with monkeypatch.context() as patch:
-        patch.setattr(files, "read_text", None)
+        patch.setattr(part_files, "read_text", None)
         assert cases_in(data.rename(tmp_path / "moved.csv"), cache=cache).rows() == ROWS
     data.write_text(CLEAN.replace("70.5", "71.5"))
     assert cases_in(data, cache=cache)["weight"][0] == 71.5

@@ -16,7 +16,7 @@ from periop.extract.quality import Quality
 from periop.extract.reading import Extract
 from periop.features.plan import FeaturePlan
 from periop.progress import note
-from periop.stash import cache_folder, read_frames, stash_key, stashing, write_frames
+from periop.stash import cache_folder, is_stashed, read_frames, stash_key, stashing, write_frames
 from periop.study.schema import Study
 
 _AFTER_THE_TABLE = {
@@ -36,8 +36,10 @@ def reused_analysis(study: Study, extract: Extract, scheduler: str | None) -> An
     """The analysis of a prepared study: from its cache if nothing that shapes it has changed."""
     if (cache := cache_folder(study.folder)) is None:
         return analyze(study, extract, scheduler=scheduler, part_days=True)
-    folder = cache / f"table-{study.title}" / table_key(study, extract)
-    if folder.is_dir():
+    # The kept table lists the files that were left unread, which are in no fingerprint.
+    files = sorted(issue for issue in extract.quality.issues if not issue[0])
+    folder = cache / f"table-{study.title}" / stash_key(table_key(study, extract), files)
+    if is_stashed(folder):
         note("The data and its definitions have not changed: reusing the analysis table.")
         return _read(folder)
     shutil.rmtree(folder.parent, ignore_errors=True)

@@ -21,7 +21,7 @@ from periop.models.entry import ModelEntry
 from periop.models.fitted import FittedModel
 from periop.parallel import finished_jobs
 from periop.progress import note
-from periop.stash import read_frames, stash_key, stashing, write_frames
+from periop.stash import is_stashed, read_frames, stash_key, stashing, write_frames
 from periop.study.validation import Explain
 
 _ODDS = "odds_ratios"
@@ -162,7 +162,7 @@ def fit_all(
 ) -> list[Fit]:
     """Each job's fit. Those finished are kept in `stash`, where a later run finds them."""
     folders = {n: stash / job.key for n, job in enumerate(jobs)} if stash else {}
-    fits = {number: Fit.load(folder) for number, folder in folders.items() if folder.is_dir()}
+    fits = {number: Fit.load(folder) for number, folder in folders.items() if is_stashed(folder)}
     if fits:
         note(f"Resuming: {len(fits)} of {len(jobs)} fits were finished by an earlier run.")
     # Locally one model goes at a time: a quick fit beside a slow one would leave its core idle.

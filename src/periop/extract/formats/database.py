@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -44,6 +45,32 @@ _DIALECTS = {
         "SELECT 'main' AS owner, name, 1 AS own FROM sqlite_master WHERE type IN ('table', 'view')",
     ),
 }
+
+_MYSQL_COLUMNS = (
+    "SELECT table_schema, table_name, column_name, CAST(column_type AS CHAR(64)) AS kind "
+    "FROM information_schema.columns WHERE table_schema NOT IN "
+    "('information_schema', 'performance_schema', 'mysql', 'sys') ORDER BY ordinal_position"
+)
+
+
+def encrypted(url: str) -> str:
+    """Unless asked, ConnectorX would send SQL Server's rows in the clear."""
+    address, _, query = url.partition("?")
+    settings = [each for each in query.split("&") if each]
+    # ConnectorX knows only this spelling, and takes `Encrypt=yes` for no.
+    asked = [each.lower() for each in settings if each.lower().startswith("encrypt=")]
+    is_off = bool(asked) and asked[-1].removeprefix("encrypt=") in ("false", "no", "0")
+    others = [each for each in settings if each.lower() not in asked]
+    return f"{address}?{'&'.join([*others, f'encrypt={str(not is_off).lower()}'])}"
+
+
+def _mysql_value(column: str, kind: str) -> str:
+    """ConnectorX gives bits as bytes, and panics at dates such as 0000-00-00."""
+    if kind.startswith("bit"):
+        return f"CAST({column} AS SIGNED) AS {column}"
+    if kind.startswith(("date", "timestamp")):
+        return f"CASE WHEN MONTH({column}) > 0 AND DAY({column}) > 0 THEN {column} END AS {column}"
+    return column
 
 
 def _first_refusal(url: str, sql: str) -> str | None:
@@ -86,6 +113,8 @@ class _Connection:
                 f"The URL in {variable} must start with one of: {'://, '.join(_DIALECTS)}://"
             )
         self._url = f"{self._scheme}://{rest}"
+        if self._scheme == "mssql":
+            self._url = encrypted(self._url)
         if self._scheme == "sqlite" and not Path(unquote(rest)).is_file():
             raise InputError(f"The URL in {variable} names no file. Write sqlite:///full/path.db")
         self._quotes, listing = _DIALECTS[self._scheme]
@@ -110,6 +139,11 @@ class _Connection:
         for secret in sorted(secrets, key=len, reverse=True):
             for spelling in filter(None, (secret, unquote(secret))):
                 reason = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", reason)
+        if self._scheme == "mssql" and re.search("certificate|tls|ssl", reason, re.IGNORECASE):
+            reason += (
+                " The connection is encrypted, so this computer must trust the server's "
+                "certificate. To skip that check, add ?trust_server_certificate=true to the URL."
+            )
         return InputError(f"The database in {self._variable} could not be read: {reason}")
 
     def _quoted(self, name: str) -> str:
@@ -132,7 +166,17 @@ class _Connection:
         if not matches:
             return None
         schema, name = min(matches, key=lambda match: match[1] != wanted.rpartition(".")[2])
-        return self._query(f"SELECT * FROM {self._quoted(schema)}.{self._quoted(name)}")
+        place = f"{self._quoted(schema)}.{self._quoted(name)}"
+        if self._scheme != "mysql":
+            return self._query(f"SELECT * FROM {place}")
+        kinds = {column: kind for *own, column, kind in self._columns if own == [schema, name]}
+        values = (_mysql_value(self._quoted(column), kind) for column, kind in kinds.items())
+        rows = self._query(f"SELECT {', '.join(values) or '*'} FROM {place}")
+        return rows.cast({column: pl.Boolean for column in kinds if kinds[column] == "bit(1)"})
+
+    @cached_property
+    def _columns(self) -> list[tuple[str, ...]]:
+        return self._query(_MYSQL_COLUMNS).cast(pl.String).rows()
 
 
 def fetch_tables(options: ReadingOptions, names: Iterable[str]) -> dict[str, pl.DataFrame]:

@@ -1,6 +1,7 @@
 """The one rule for finding a table's header among titles and notes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,16 @@ MOST_COLUMNS = 10_000
 _KNOWN = {name for names in CANONICAL.values() for name in names}
 _FIGURES = re.compile(r"[<>+-]?\d[\d.,:/ TZ+-]*")
 _LETTER = re.compile(r"[^\W\d]")
+# REDCap's label exports name columns by their questions, which repeat from form to form.
+_REDCAP = re.compile(r"Complete\?|Record ID|Repeat Instrument|Event Name|.*\(choice=.*\)")
+
+FOOTNOTE = "a note or heading"
+
+
+def is_footnote(cell: str) -> bool:
+    """Whether a cell that is alone in its row reads like a sentence, and not like a value."""
+    words = len(re.findall(r"[^\W\d]{2,}", cell))
+    return words >= 3 or bool(words and re.search(r"^\W*[*†‡#¹²³]|[^\W\d](: |：| = )", cell))
 
 
 def find_header(rows: Sequence[Sequence[str | None]], origin: str) -> int:
@@ -52,6 +63,8 @@ def column_names(cells: Sequence[str | None], origin: str) -> list[str]:
             f"{origin} has {len(cells):,} columns; periop reads up to {MOST_COLUMNS:,}."
         )
     names = [tidy(cell or "") or f"{UNNAMED}{number}" for number, cell in enumerate(cells, 1)]
+    if any(map(_REDCAP.fullmatch, names)):
+        names = _numbered(names)
     seen = {ROW}
     for name in names:
         if name in seen:
@@ -59,6 +72,16 @@ def column_names(cells: Sequence[str | None], origin: str) -> list[str]:
         refuse_pattern(name, origin)
         seen.add(name)
     return names
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """None keeps the shared name, so that a study has to say which one it means."""
+    times, seen = Counter(names), Counter[str]()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name} {seen[name]}" if times[name] > 1 else name)
+    return numbered
 
 
 def filled_rows(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:

@@ -5,15 +5,24 @@ import io
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
 import polars as pl
 
-from periop.decoding import encoding_of
+from periop.core.problems import Problem, ProblemError
+from periop.decoding import CODE_PAGES, WESTERN, encoding_of
 from periop.errors import InputError
-from periop.extract.formats.header import HEADER_WITHIN, column_names, filled_rows, find_header
+from periop.extract.formats.cache import Note
+from periop.extract.formats.header import (
+    FOOTNOTE,
+    HEADER_WITHIN,
+    column_names,
+    filled_rows,
+    find_header,
+    is_footnote,
+)
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -23,17 +32,28 @@ _DELIMITERS = "\t;|,"  # a header that has one of the earlier ones may have comm
 _BLOCK = 1 << 22
 _SAMPLE = 1 << 16
 _ENCLOSED = re.compile(r'(?:^|(?<=[\t;|,])) ?"(?:[^"]|"")*+"|\([^()\n]{0,40}\)', re.MULTILINE)
+# Cells under another delimiter than the header's, which a footnote does not have.
+_OTHER_CELLS = re.compile(r"\t|\S[;|,]\S.*[;|,]\S")
 # Lines that hold no data: separators alone, a code fence, a database client's last words.
 _FILLER = re.compile(r"[\s,;|\x1a+-]*|```\w*|\(\d+ rows?(?: affected)?\)\s*|Completion time: \S+")
 
+# Other alphabets' code pages look much like these two, so the user is told which was chosen.
+_GUESSED = {
+    page: f"text was read as {name}" for page, name in CODE_PAGES.items() if page != WESTERN
+}
+_SAVE_AGAIN, _SAY_WHICH = "Save it as CSV UTF-8.", "encoding: NAME  # such as gbk or windows-1251"
+ADVICE = dict.fromkeys(
+    _GUESSED.values(), ("If its words look wrong, save the file as CSV UTF-8.", _SAY_WHICH)
+)
 
-def _encoding(opener: Opener) -> str:
+
+def _encoding(opener: Opener, stated: str | None) -> str:
     """Judged from the first stretch that is more than ASCII, however far down it lies."""
     with opener() as file:
         while block := file.read(_SAMPLE) + file.readline(_SAMPLE):
             if not block.isascii() or b"\0" in block:
                 break
-    return encoding_of(block)
+    return encoding_of(block, stated)
 
 
 def _layout(head: str, origin: str) -> tuple[int, int, str, list[str]]:
@@ -58,38 +78,58 @@ def _layout(head: str, origin: str) -> tuple[int, int, str, list[str]]:
     return header, start, delimiter, column_names(names, origin)
 
 
-def read_text(opener: Opener, origin: str) -> Iterator[pl.DataFrame]:
-    """The table in batches, of which there is at least one."""
+@contextmanager
+def _opened(opener: Opener, origin: str, stated: str | None) -> Iterator[tuple[str, TextIO]]:
+    """The first lines, and the rest."""
+    encoding = _encoding(opener, stated)
+    try:
+        with opener() as file:
+            text = io.TextIOWrapper(file, encoding)
+            lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEADER_WITHIN))
+            if not any(line.strip("\ufeff \t\n") for line in lines):
+                raise InputError(f"{origin} is empty. A table needs at least its header.")
+            if max(map(len, lines)) == LONGEST_LINE:
+                raise InputError(f"{origin} has a line of over {LONGEST_LINE:,} characters.")
+            yield "".join(lines).lstrip("\ufeff"), text
+    except UnicodeError:
+        issue = f"{origin} is not {stated or 'UTF-8, UTF-16 or Windows'} text."
+        raise ProblemError(Problem("", "", issue, fix=_SAVE_AGAIN, setting=_SAY_WHICH)) from None
+
+
+def text_columns(opener: Opener, origin: str, encoding: str | None) -> list[str]:
+    with _opened(opener, origin, encoding) as (head, _):
+        return _layout(head, origin)[-1]
+
+
+def read_text(
+    opener: Opener, origin: str, encoding: str | None = None, notes: list[Note] | None = None
+) -> Iterator[pl.DataFrame]:
+    """The table in batches, of which there is at least one. `notes` gains what was done to it."""
+    notes = [] if notes is None else notes
     with tempfile.TemporaryFile() as copy:
-        try:
-            with opener() as file:
-                text = io.TextIOWrapper(file, _encoding(opener))
-                lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEADER_WITHIN))
-                if not any(line.strip("\ufeff \t\n") for line in lines):
-                    raise InputError(f"{origin} is empty. A table needs at least its header.")
-                if max(map(len, lines)) == LONGEST_LINE:
-                    raise InputError(f"{origin} has a line of over {LONGEST_LINE:,} characters.")
-                head = "".join(lines).lstrip("\ufeff")
-                header, start, delimiter, names = _layout(head, origin)
-                block = head[start:]
-                # A quote opens a cell only if no space comes before it.
-                is_spaced = f"{delimiter} " in block.partition("\n")[0]
-                while block:
-                    if is_spaced:
-                        block = block.replace(f'{delimiter} "', f'{delimiter}"')
-                    copy.write(block.encode())
-                    block = text.read(_BLOCK) + text.readline(LONGEST_LINE)
-        except UnicodeError:
-            raise InputError(
-                f"{origin} is not UTF-8, UTF-16 or Windows text. Save it as CSV UTF-8."
-            ) from None
+        with _opened(opener, origin, encoding) as (head, text):
+            guessed = None if encoding else _GUESSED.get(text.encoding)
+            header, start, delimiter, names = _layout(head, origin)
+            block = head[start:]
+            # A quote opens a cell only if no space comes before it.
+            is_spaced = f"{delimiter} " in block.partition("\n")[0]
+            while block:
+                if is_spaced:
+                    block = block.replace(f'{delimiter} "', f'{delimiter}"')
+                copy.write(block.encode())
+                block = text.read(_BLOCK) + text.readline(LONGEST_LINE)
         copy.write(b"\n")
         copy.seek(0)
-        yield from _parse(copy, header, delimiter, names, origin)
+        rows = 0
+        for batch in _parse(copy, header, delimiter, names, origin, notes):
+            rows += len(batch)
+            yield batch
+    if guessed:
+        notes.append(("", guessed, "kept", rows))
 
 
 def _parse(
-    file: IO[bytes], header: int, delimiter: str, names: list[str], origin: str
+    file: IO[bytes], header: int, delimiter: str, names: list[str], origin: str, notes: list[Note]
 ) -> Iterator[pl.DataFrame]:
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
@@ -97,10 +137,13 @@ def _parse(
     ragged = []
 
     def on_ragged(row: Any) -> str:
-        if not _FILLER.fullmatch(row.text) and row.number != 1:
-            ragged.append(row)
-            return "error"
-        return "skip"
+        if _FILLER.fullmatch(row.text) or row.number == 1:
+            return "skip"
+        if row.actual_columns == 1 and is_footnote(row.text) and not _OTHER_CELLS.search(row.text):
+            notes.append(("", FOOTNOTE, "dropped", 1))
+            return "skip"
+        ragged.append(row)
+        return "error"
 
     yield filled_rows(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), 1)
     # A quote that never closes swallows the rows after it, delimiters and all.

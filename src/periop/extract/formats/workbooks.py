@@ -34,23 +34,32 @@ def _cells(path: Path, sheet: str) -> pl.DataFrame:
         spelled = exact.cast(pl.String).zip_with((exact >= 1e16).fill_null(False), spelled)
         cells = spelled.zip_with(flags.is_not_null(), cells)
         cells = cells.str.strip_prefix("1899-12-31 ")  # a time of day alone
-        # Excel has no type for a date: it is a column in which every time is midnight.
         stamps = cells.filter(cells.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"))
-        if len(stamps) and stamps.str.ends_with(" 00:00:00").all():
+        is_timed = not stamps.str.ends_with(" 00:00:00").all()
+        # In a workbook that counts from 1904, a time of day falls on that year's first day.
+        if is_timed and stamps.str.starts_with("1904-01-").all():
+            cells = cells.str.strip_prefix("1904-01-01 ")
+        # Excel has no type for a date: it is a column in which every time is midnight.
+        if len(stamps) and not is_timed:
             cells = cells.str.strip_suffix(" 00:00:00")
         columns.append(cells.alias(exact.name))
     return pl.DataFrame(columns)
+
+
+def _width(cells: pl.DataFrame) -> int:
+    """0 if empty, 1 for notes or a list, more for a table."""
+    return max(sum(column.count() > 1 for column in cells), int(len(cells) > 0))
+
+
+def sheet_widths(path: Path, sheets: list[str]) -> list[int]:
+    return [_width(_cells(path, sheet)) for sheet in sheets]
 
 
 def read_sheet(path: Path, sheet: str | None, origin: str) -> pl.DataFrame:
     """A named sheet, or else the only one that holds a table; notes fill a single column."""
     sheets = {name: _cells(path, name) for name in ([sheet] if sheet else sheet_names(path))}
     filled = {name: cells for name, cells in sheets.items() if len(cells)}
-    tables = {
-        name: cells
-        for name, cells in filled.items()
-        if sum(column.count() > 1 for column in cells) > 1
-    } or filled
+    tables = {name: cells for name, cells in filled.items() if _width(cells) > 1} or filled
     if not tables:
         raise InputError(f"{origin} is empty. A table needs at least its header.")
     if len(tables) > 1:

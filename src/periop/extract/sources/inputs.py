@@ -8,19 +8,18 @@ from pathlib import Path
 
 import polars as pl
 
+from periop.core.problems import Problem
 from periop.errors import InputError, suggestion
-from periop.extract.columns import ROW, find_column, loose
+from periop.extract.columns import find_column, loose
+from periop.extract.formats.cache import Note
 from periop.extract.formats.database import fetch_tables
-from periop.extract.formats.files import (
-    DEEPEST_FOLDER,
-    EXCEL,
-    MOST_FILES,
-    SUFFIXES,
-    read_raw,
-    reading_errors,
-)
-from periop.extract.formats.workbooks import read_sheet, sheet_names
+from periop.extract.formats.finding import PUT_ASIDE
+from periop.extract.formats.naming import split_counter
+from periop.extract.formats.parts import EXCEL, SUFFIXES, Part, is_data, reading_errors
+from periop.extract.formats.raw import DEEPEST_FOLDER, MOST_FILES, parts_of, read_part, read_parts
+from periop.extract.formats.unread import list_unread
 from periop.extract.options import Database, ReadingOptions
+from periop.extract.quality import Quality
 from periop.extract.sources.formats import FORMATS, Format
 from periop.extract.sources.script import Script
 
@@ -53,14 +52,11 @@ def list_sheets(data: object) -> list[str]:
     """The sheets of `data`, if it is one workbook."""
     if not isinstance(data, Path) or data.suffix.lower() not in EXCEL:
         return []
-    with reading_errors(data):
-        return sheet_names(data)
+    return Part(data).sheets()
 
 
 def sheet_rows(workbook: Path, sheet: str) -> pl.LazyFrame:
-    origin = f"{workbook} ({sheet})"
-    with reading_errors(origin):
-        return read_sheet(workbook, sheet, origin).drop(ROW, strict=False).lazy()
+    return read_part(Part(workbook, sheet=sheet), None).as_written
 
 
 def table_places(files: dict[str, Path]) -> dict[str, list[Path]]:
@@ -92,6 +88,7 @@ class Inputs:
         self._paths: dict[str, list[Path]] = {}
         self._frames: dict[str, pl.DataFrame | None] = {}
         self._staged: dict[str, list[Path]] = {}
+        self.notes: dict[str, list[Note]] = defaultdict(list)  # by input, once it is staged
 
     @cached_property
     def _places(self) -> dict[str, list[Path]]:
@@ -137,6 +134,37 @@ class Inputs:
             if path in places or any(map(path.is_relative_to, folders))
         ]
 
+    def account_for_the_rest(self, names: set[str], quality: Quality) -> None:
+        """List what lies behind none of these names, and stop at a further part of one."""
+        if not isinstance(data := self._options.data, Path):
+            return
+        read = set(self.files(names))
+        sheets = {find_column(name, self._sheets) for name in names}
+        rest = [Part(path) for path in self._files.values() if path not in read]
+        if any(sheets):
+            others = [sheet for sheet in self._sheets if sheet not in sheets]
+            widths = Part(data).sheet_widths(others)
+            rest += [Part(data, sheet=x) for x, width in zip(others, widths, strict=True) if width]
+        wanted = {
+            loose(pattern): name
+            for name in names
+            if not _format_of(name)
+            for pattern in self._script.input(name).patterns
+        }
+        for part in rest:
+            base, counter = split_counter(part.sheet or part.name)
+            if not (counter and base in wanted and is_data(part.name)):
+                continue
+            found = self.paths(wanted[base])
+            if part.sheet or not found or found[0].parent == part.path.parent:
+                issue = f"{part} may be a part of {wanted[base]}, which {self._script.name} reads."
+                fix = (
+                    f"If it is, put all the parts in a folder named {wanted[base]}, or on one "
+                    f"sheet. If not, {PUT_ASIDE}."
+                )
+                quality.stops.append(Problem("", "", issue, fix=fix))
+        list_unread(rest, data, quality, "")
+
     def _frame(self, name: str) -> pl.DataFrame | None:
         if name not in self._frames:
             names, data = self._script.input(name).patterns, self._options.data
@@ -165,14 +193,20 @@ class Inputs:
             return self._staged[name]
         if kind := _format_of(name):
             self._staged |= {table: [] for table in kind.tables}
-            for number, (table, part) in enumerate(kind.read(self.paths(name), self._script.sql)):
+            unpacked = kind.read(self.paths(name), self._script.sql, self._options.encoding)
+            for number, (table, part) in enumerate(unpacked):
                 self._staged[table].append(folder / f"{table}-{number}.parquet")
                 part.write_parquet(self._staged[table][-1], compression="lz4")
             return self._staged[name]
         if sheet := find_column(name, self._sheets):
             parts = [sheet_rows(self._options.data, sheet)]
         elif isinstance(self._options.data, Path):
-            parts = [read_raw(path, self._cache) for path in self.paths(name)]
+            raws = [
+                read_parts(parts_of(path), path, self._cache, self._options.encoding)
+                for path in self.paths(name)
+            ]
+            self.notes[name] = [note for raw in raws for note in raw.notes]
+            parts = [raw.as_written for raw in raws]
         else:
             parts = [frame.lazy() for frame in [self._frame(name)] if frame is not None]
         path = folder / f"input-{len(self._staged)}.parquet"

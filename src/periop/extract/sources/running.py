@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from periop.core.problems import raise_all
 from periop.errors import InputError, suggestion
-from periop.extract.formats.cache import cached_parquet, hash_file
-from periop.extract.formats.files import PIECE_ROWS
+from periop.extract.formats.cache import Note, cached_parquet, delete_stale_copies
+from periop.extract.formats.raw import PIECE_ROWS, count_notes
 from periop.extract.options import ReadingOptions
 from periop.extract.quality import Quality
 from periop.extract.records import TABLES
 from periop.extract.sources.inputs import AbsentInput, Inputs
+from periop.extract.sources.lookups import functions
 from periop.extract.sources.script import Select, load_script
 from periop.extract.sql import LONGEST_SQL, connect, single_select
 
@@ -35,16 +37,25 @@ def apply_source(
     quality: Quality | None = None,
 ) -> dict[str, pl.LazyFrame]:
     """Those of `tables` that the source makes from this data, not yet typed or cleaned."""
-    source, frames = _Source(options, cache), {}
+    delete_stale_copies(cache)
+    source, frames, found = _Source(options, cache), {}, Quality()
+    counted: set[Note] = set()  # one input may lie behind several tables
     with tempfile.TemporaryDirectory(prefix="periop-", dir=cache) as stage:
         for table in TABLES:
             if table in tables and source.selects(table):
-                frame = source.make(table, Path(stage))
+                frame, notes = source.make(table, Path(stage))
+                count_notes(table, [note for note in notes if note not in counted], found)
+                counted.update(notes)
                 optional = all(select.optional for select in source.selects(table))
                 if not optional or frame.head(1).collect().height:
                     frames[table] = frame
     if not frames:
         raise InputError(f"{source.script.name} finds nothing to read in the study's `data`.")
+    source.inputs.account_for_the_rest(source.input_names(), found)
+    if quality is None:
+        raise_all(found.stops)
+    else:
+        quality.include(found)
     return frames
 
 
@@ -89,7 +100,7 @@ def _enclosed(select: Select) -> str:
 class _Source:
     def __init__(self, options: ReadingOptions, cache: Path | None) -> None:
         self.script, self._cache, self._data = load_script(options), cache, options.data
-        self.inputs = Inputs(self.script, options, cache)
+        self.inputs, self._encoding = Inputs(self.script, options, cache), options.encoding
         self._selects: dict[str, list[Select]] = {}
         self._open: list[str] = []
 
@@ -147,20 +158,32 @@ class _Source:
         visit(table)
         return inputs, order
 
-    def make(self, table: str, stage: Path) -> pl.LazyFrame:
+    def input_names(self) -> set[str]:
+        """The inputs of every SELECT that can run, whichever tables this job wants."""
+        names: set[str] = set()
+        for table in TABLES:
+            with suppress(AbsentInput):  # new data need not have what only the outcomes read
+                names |= self.needs(table)[0]
+        return names
+
+    def _notes(self, table: str) -> list[Note]:
+        return [note for name in sorted(self.needs(table)[0]) for note in self.inputs.notes[name]]
+
+    def make(self, table: str, stage: Path) -> tuple[pl.LazyFrame, list[Note]]:
         if self._cache is None or not (files := self.inputs.files(self.needs(table)[0])):
             with self._relation(table, stage) as relation:
-                return relation.pl().lazy()
+                return relation.pl().lazy(), self._notes(table)
         key = repr((
             table,
             self.script,
+            self._encoding,
             # A folder's name may be a column, as in site=north/.
-            [(path.relative_to(self._data).parts, path.name, hash_file(path)) for path in files],
+            [(path.relative_to(self._data).parts, path.name) for path in files],
         ))  # fmt: skip
-        path = cached_parquet(files[0], key, self._cache, partial(self._write, table, stage))
-        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        path, notes = cached_parquet(files, key, self._cache, partial(self._write, table, stage))
+        return pl.scan_parquet(path, glob=False, hive_partitioning=False), notes
 
-    def _write(self, table: str, stage: Path, path: Path) -> None:
+    def _write(self, table: str, stage: Path, path: Path) -> list[Note]:
         import pyarrow.parquet as pq
 
         with self._relation(table, stage) as relation:
@@ -168,6 +191,7 @@ class _Source:
             with pq.ParquetWriter(path, batches.schema, compression="lz4") as writer:
                 for batch in batches:
                     writer.write_batch(batch)
+        return self._notes(table)
 
     @contextmanager
     def _relation(self, table: str, stage: Path) -> Iterator["DuckDBPyRelation"]:
@@ -179,7 +203,7 @@ class _Source:
             with connect(
                 files, input_bytes=sum(path.stat().st_size for path in files)
             ) as connection:
-                connection.execute(f"CREATE SCHEMA {OWN_SCHEMA}")
+                connection.execute(f"CREATE SCHEMA {OWN_SCHEMA}; {functions()}")
                 for name, paths in staged.items():
                     connection.read_parquet(list(map(str, paths))).create_view(name)
                 for current in order:
