@@ -7,12 +7,14 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
-# Opens the rest of a line, after a mend that needs no study.
-OR_IN_STUDY = "Or, in the study,"
-
 
 class InputError(ValueError):
-    """The data, the study or the request is wrong. The message says where, and how to mend it."""
+    """The data, the study or the request is wrong. The message says where, and how to fix it."""
+
+    @property
+    def without_setting(self) -> str:
+        """For a server's client, who can correct the data but not the study."""
+        return str(self)
 
 
 def is_full_disk(error: Exception) -> bool:
@@ -26,11 +28,6 @@ def full_disk() -> InputError:
         "The disk is full, so no output was written. Free some space where the output, the study "
         "and temporary files are kept, and run again."
     )
-
-
-def without_study_advice(error: InputError) -> str:
-    """For a server's client, who can mend the data and not the study."""
-    return "\n".join(line.partition(f" {OR_IN_STUDY}")[0] for line in str(error).splitlines())
 
 
 def count_of(number: int, noun: str) -> str:

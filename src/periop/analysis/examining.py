@@ -35,16 +35,13 @@ class Examination:
 
 def examine(study: Study, extract: Extract) -> Examination:
     """`extract` was opened without `strict`. Sound data is read once."""
-    failures = Failures()
-    shards = _readable_shards(extract, failures)
-    lost_columns = _lost_columns(study, extract)
-    buildable = "cases" not in failures.lost_tables()
-    if buildable:
-        study = with_parts_prepared(study, extract, failures)
-        try_inputs(study, extract, failures)
-    else:
-        failures.by_part["everything that the study asks of cases", ""] = []
-    while buildable:
+    shards, lost_columns = extract.shards(), _lost_columns(study, extract)
+    unread = {stop.table for stop in extract.quality.stops}.intersection(TABLES) - extract.tables
+    failures = Failures({("tables", table): [] for table in sorted(unread)})
+    study = with_parts_prepared(study, extract, failures)
+    try_inputs(study, extract, failures)
+    tried = None
+    while tried != set(failures.by_part):  # else the next attempt would fail alike
         study = failures.sound_parts(study, extract.tables)
         subgroups = [name for name in study.subgroups if not find_column(name, lost_columns)]
         study, tried = study.model_copy(update={"subgroups": subgroups}), set(failures.by_part)
@@ -60,7 +57,6 @@ def examine(study: Study, extract: Extract) -> Examination:
             replace(shard, parts={t: part for t, part in shard.parts.items() if t not in lost})
             for shard in shards
         ]
-        buildable = set(failures.by_part) != tried  # else the next attempt would fail alike
     qualities, counts, others = zip(*run_jobs(_survey, shards, "Reading"), strict=True)
     for other in others:
         failures.include(other)
@@ -68,16 +64,6 @@ def examine(study: Study, extract: Extract) -> Examination:
     quality = reduce(add, qualities, extract.quality)
     covered = merge_coverage(list(counts), extract.dated)
     return Examination(study, extract, shards, failures, quality, covered, None)
-
-
-def _readable_shards(extract: Extract, failures: Failures) -> list[Shard]:
-    for table in TABLES[2:]:
-        with failures.of("tables", table):
-            extract.names(table)
-    for stop in extract.quality.stops:
-        if stop.table in TABLES and stop.table not in extract.tables:
-            failures.by_part.setdefault(("tables", stop.table), [])
-    return extract.shards(table for table in TABLES[2:] if table not in failures.lost_tables())
 
 
 def _lost_columns(study: Study, extract: Extract) -> set[str]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from periop.errors import OR_IN_STUDY, InputError
+from periop.errors import InputError
 
 # Worst first: the job stops; a file or column is not read; rows are dropped; values are left
 # missing; or the values are used, and the reader should know how.
@@ -47,7 +47,7 @@ class Problem:
     def __str__(self) -> str:
         if not self.setting:
             return self.without_setting
-        lead = OR_IN_STUDY if self.fix else "In the study,"
+        lead = "Or, in the study," if self.fix else "In the study,"
         return f"{self.without_setting} {lead} write {self.setting}"
 
 
@@ -60,6 +60,10 @@ class ProblemError(InputError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+    @property
+    def without_setting(self) -> str:
+        return "\n".join(problem.without_setting for problem in self.problems)
 
 
 def worst_first(problems: Iterable[Problem]) -> list[Problem]:

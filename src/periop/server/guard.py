@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from periop.errors import InputError, without_study_advice
+from periop.errors import InputError
 from periop.server.feed.worklist import AlreadyClosed
 from periop.server.fhir import operation_outcome
 from periop.server.observation import log_failure
@@ -71,7 +71,7 @@ class Guard:
             refusal = _problem(path, 413, f"The body is over {limit:,} bytes. Send less at a time.")
         except InputError as error:
             code = 409 if isinstance(error, AlreadyClosed) else 422
-            refusal = _problem(path, code, without_study_advice(error))
+            refusal = _problem(path, code, error.without_setting)
         except Exception as error:
             log_failure("answering a request", error)
             refusal = _problem(path, 500, "The server failed. Its log says where.")
