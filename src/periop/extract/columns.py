@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from periop.errors import OR_IN_STUDY, InputError, suggestion
+from periop.core.problems import Problem, ProblemError, collected, raise_all
+from periop.errors import InputError, suggestion
 from periop.extract.records import TABLES
 from periop.extract.terms.meanings import meanings
 
@@ -15,6 +16,7 @@ UNNAMED = "unnamed_column_"
 
 # Before a column's name: its values as the file coded them, which conditions may ask for.
 CODED = "__coded_"
+_NOT_MEASURED = ("caseid", "patientid", "encounterid", "indexlevel0")
 
 REQUIRED = {
     table: tuple(name for name, meaning in meanings(table).items() if meaning.required)
@@ -86,20 +88,23 @@ def refuse_pattern(name: str, origin: str) -> None:
 
 
 def is_wide(table: str, columns: Iterable[str]) -> bool:
-    return table == "vitals" and not {"signal", "value"} & set(columns)
+    """Whether the table has a column for each test or signal."""
+    return table in ("labs", "vitals") and not {NAME[table], "value"} & set(columns)
 
 
-def canonical_names(
+def matched_names(
     table: str, columns: list[str], renames: Mapping[str, str], origin: str, *, new_data: bool
 ) -> dict[str, str]:
-    """Name in the file: name in periop, for the columns that periop uses.
+    """Name in the file: name in periop, for the columns that are periop's own or are renamed.
 
     `new_data` is data for a saved model, which need not have every column that the study renamed.
     """
     names: dict[str, str] = {}
+    problems: list[Problem] = []
     for new, old in renames.items():
         if not new_data or find_column(old, columns):
-            names[resolve_column(old, columns, origin)] = CANONICAL[table].get(loose(new), new)
+            with collected(problems, table, new):
+                names[resolve_column(old, columns, origin)] = CANONICAL[table].get(loose(new), new)
     candidates: dict[str, list[str]] = {}
     for column in columns:
         name = CANONICAL[table].get(loose(column))
@@ -107,29 +112,50 @@ def canonical_names(
             candidates.setdefault(name, []).append(column)
     for name, free in candidates.items():
         if len(free) > 1 and name not in free:
-            raise InputError(
-                f"{origin}: both '{free[0]}' and '{free[1]}' could be {name}. Rename one."
-            )
+            issue = f"{origin}: both '{free[0]}' and '{free[1]}' could be {name}."
+            setting = f"columns: {{{table}: {{{name}: '{free[0]}'}}}}"
+            problems.append(Problem(table, name, issue, fix="Rename one.", setting=setting))
         names[name if name in free else free[0]] = name
+    raise_all(problems)
+    by_spelling = {loose(column): column for column in columns if column not in names}
     for synonym, name in _SYNONYMS[table].items():
-        found = next((c for c in columns if loose(c) == synonym and c not in names), None)
-        if found and name not in names.values():
-            names[found] = name
+        if synonym in by_spelling and name not in names.values():
+            names[by_spelling[synonym]] = name
+    return names
 
-    wide = is_wide(table, names.values())
-    for name in REQUIRED[table] + (("signal", "value") if table == "vitals" and not wide else ()):
-        if name not in names.values():
-            shown = ", ".join(column for column in columns[:30] if column not in (ROW, FILE))
-            raise InputError(
-                f"{origin} has no column '{name}'; it has: {shown}. Rename the column. "
-                f"{OR_IN_STUDY} say which it is: columns: {{{table}: {{{name}: ITS_NAME}}}}"
-            )
+
+def refuse_absent(table: str, absent: list[str], columns: list[str], origin: str) -> None:
+    if absent:
+        listed = " or ".join(f"'{name}'" for name in absent)
+        issue = f"{origin} has no column {listed}; it has: {', '.join(visible(columns)[:30])}."
+        setting = f"columns: {{{table}: {{{', '.join(f'{name}: ITS_NAME' for name in absent)}}}}}"
+        raise ProblemError(
+            Problem(table, absent[0], issue, fix="Rename the column.", setting=setting)
+        )
+
+
+def canonical_names(
+    table: str, columns: list[str], renames: Mapping[str, str], origin: str, *, new_data: bool
+) -> dict[str, str]:
+    """As `matched_names`, with every other column of cases and of a wide table.
+
+    It stops if a required column is not there.
+    """
+    names = matched_names(table, columns, renames, origin, new_data=new_data)
+    required = list(REQUIRED[table])
+    if wide := is_wide(table, names.values()):
+        required = [name for name in required if name not in (NAME[table], "value")]
+    elif table == "vitals":
+        required += ["signal", "value"]
+    refuse_absent(table, [name for name in required if name not in names.values()], columns, origin)
     taken = {name.casefold() for name in names.values()}
-    for column in columns:
-        is_signal = wide and loose(column) not in ("patientid", "encounterid", "indexlevel0")
-        is_signal &= not column.startswith(UNNAMED)
-        if column not in names and (table == "cases" or is_signal or column in (ROW, FILE)):
+    for column in visible(columns):
+        is_measured = wide and loose(column) not in _NOT_MEASURED and not column.startswith(UNNAMED)
+        if column not in names and (table == "cases" or is_measured):
             names[column] = f"{column}_original" if column.casefold() in taken else column
+    if table in ("cases", "patients"):
+        names |= {CODED + old: CODED + new for old, new in names.items()}
+    names |= {ROW: ROW, FILE: FILE}
     for name in (*names, *names.values()):
         refuse_pattern(name, origin)
     return {column: names[column] for column in columns if column in names}

@@ -23,9 +23,17 @@ UNKNOWN_CASE = "not in cases"
 UNKNOWN_PATIENT = "not in cases or patients"
 DUPLICATE = "exact duplicate"
 BLANK = "blank"
+CENSORED = "censored; the bound is used"
+UNREAD_COLUMN = "not one of this table's columns"
 
 _FEWEST_TO_STOP = 2  # one wild result of a rare test says nothing about its unit
+_FEWEST_IN_A_PILE = 3
 _MOST_REJECTED = 20  # different values that are kept of each count
+
+
+def _is_wholesale(rows: int, total: int) -> bool:
+    """Most rows; or a tenth and more than a few, as when one part has another format."""
+    return 2 * rows > total or (10 * rows > total and rows >= 10)
 
 
 @dataclass
@@ -44,6 +52,8 @@ class Quality:
     advice: dict[Issue, tuple[str, str]] = field(default_factory=dict)  # the fix and the setting
     # Issues that stop the job when they hit over half of this many rows, over all shards.
     among: Counter[Issue] = field(default_factory=Counter)
+    # (table, test or signal, a usual code for missing, whether it is the code or only near it)
+    piles: Counter[tuple[str, str, str, bool]] = field(default_factory=Counter)
     stops: list[Problem] = field(default_factory=list)
 
     def __add__(self, other: "Quality") -> "Quality":
@@ -143,7 +153,7 @@ class Quality:
 
     def stopping(self) -> list[Problem]:
         """What cannot be read, and counts that point to a wrong unit, key or clock."""
-        found = (self._wrong_units(), self._wrong_columns(), self._mixed_clocks())
+        found = (self._wrong_units(), self._wrong_columns(), self._piled(), self._mixed_clocks())
         return worst_first([*self.stops, *(problem for each in found for problem in each)])
 
     def enforce(self) -> None:
@@ -181,7 +191,7 @@ class Quality:
             elif issue in (UNKNOWN_CASE, UNKNOWN_PATIENT) and rows == total >= _FEWEST_TO_STOP:
                 what = f"every {column} is {issue}."
                 fix = "Export the identifiers the same way in each table."
-            elif issue == NOT_A_TIME and table != "cases" and 2 * rows > total:
+            elif issue == NOT_A_TIME and table != "cases" and _is_wholesale(rows, total):
                 what = f"{rows} of {total} values of '{column}' are not times."
                 fix = "Write them like 2021-03-04 14:30."
             elif issue == BLANK and rows == total >= _FEWEST_TO_STOP:
@@ -189,6 +199,23 @@ class Quality:
             else:
                 continue
             yield Problem(table, column, f"{table}: {what}", rows, fix=fix, setting=setting)
+
+    def _piled(self) -> Iterator[Problem]:
+        for (table, name, code, is_code), rows in sorted(self.piles.items()):
+            if (
+                is_code
+                and rows >= _FEWEST_IN_A_PILE
+                and rows > self.piles[table, name, code, False]
+            ):
+                yield Problem(
+                    table,
+                    name,
+                    f"{table}: {rows} {name} values are {code}, far from the rest, like a code "
+                    "for missing.",
+                    rows,
+                    fix="Blank them.",
+                    setting=f"missing: {{{name}: [{code}]}}  # or [], if they are real values",
+                )
 
     def _mixed_clocks(self) -> Iterator[Problem]:
         zoned = sorted(column for column, offset in self.clocks if offset)

@@ -1,50 +1,42 @@
 """Open an extract, wherever it lies, as typed canonical tables."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache as once
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from periop.core.problems import raise_all
+from periop.core.problems import Problem, ProblemError, collected, raise_all
 from periop.errors import InputError, suggestion
-from periop.extract.cleaning.cases import clean_cases, clean_patients
+from periop.extract.cleaning.keys import RESPELLED, respelled, respellings
 from periop.extract.cleaning.rows import key_codes, settle_table
-from periop.extract.columns import KEY, REQUIRED, canonical_names
+from periop.extract.cleaning.whole_tables import WholeTables
+from periop.extract.columns import KEY, NAME, loose, visible
 from periop.extract.formats.cache import hash_file, hash_frame
 from periop.extract.formats.files import Raw, find_tables, reading_errors
-from periop.extract.options import Database, ReadingOptions
-from periop.extract.quality import Quality
-from periop.extract.records import TABLES, Calendar, Records
-from periop.extract.sharding.shards import Part, Shard, count_keys, make_shards, patients_in
+from periop.extract.layouts.arranging import Arranged, arrange, opened
+from periop.extract.layouts.offsets import CASE_TIMES, Timeline, offset_columns
+from periop.extract.layouts.table import Table
+from periop.extract.options import EVERY_COLUMN, Database, Offsets, ReadingOptions
+from periop.extract.parsing.values import levels_of
+from periop.extract.quality import UNREAD_COLUMN, Quality
+from periop.extract.records import STAYS_APART, TABLES, Calendar, Records
+from periop.extract.sharding.shards import (
+    Part,
+    Shard,
+    count_keys,
+    known_keys,
+    make_shards,
+    patients_in,
+)
 from periop.extract.sharding.storage import Scratch, Stored
+from periop.extract.terms.terminology import terminology
 
 _LONG_TABLES = TABLES[2:]
-
-
-def _renamed(
-    table: str, frame: pl.DataFrame, origin: str, options: ReadingOptions, new_data: bool
-) -> pl.DataFrame:
-    if not frame.width:  # `[]` in JSON has no columns either
-        frame = pl.DataFrame(schema=dict.fromkeys(REQUIRED[table], pl.String))
-    names = canonical_names(table, frame.columns, options.renames(table), origin, new_data=new_data)
-    return pl.DataFrame({new: frame[old] for old, new in names.items()})
-
-
-def _whole_tables(
-    frames: Mapping[str, tuple[pl.DataFrame, str]],
-    options: ReadingOptions,
-    quality: Quality,
-    new_data: bool,
-) -> Records:
-    """Typed cases and patients, from renamed frames and their origins."""
-    cases = patients = None
-    if "patients" in frames:
-        patients = clean_patients(*frames["patients"], options, quality)
-    if "cases" in frames:
-        cases = clean_cases(*frames["cases"], patients, options, quality, new_data=new_data)
-    return Records(cases, patients, timezone=options.timezone)
 
 
 def _check_table_names(names: Iterable[str]) -> None:
@@ -53,32 +45,84 @@ def _check_table_names(names: Iterable[str]) -> None:
             raise InputError(f"'{name}' is not one of periop's tables. {suggestion(name, TABLES)}")
 
 
+def _whole_tables(
+    open_table: Callable[[str], Table],
+    tables: Collection[str],
+    whole: WholeTables,
+) -> WholeTables:
+    """Cases and patients, with the moments that any table's offsets count from."""
+    own = {table: open_table(table) for table in TABLES[:2] if table in tables}
+    offsets, looked_at = whole.options.offsets, list(own.values())
+    if "cases" in own and not own["cases"].headers.keys() & set(CASE_TIMES):
+        looked_at += [open_table(table) for table in _LONG_TABLES if table in tables]
+    if offsets is None:
+        found = (each for table in looked_at for each in offset_columns(table).values())
+        if first := next(found, None):
+            offsets = Offsets.model_validate({"unit": first[1], "from": first[2] or "admitted"})
+    whole.read(own, offsets)
+    return whole
+
+
+def _respelled(
+    table: str, arranged: Arranged, keys: pl.Series, known: pl.Series, quality: Quality
+) -> Arranged | None:
+    """The table with its keys spelled as cases and patients spell them; None if they are."""
+    if not (spellings := respellings(keys, known, table, KEY[table])):
+        return None
+    quality.count(table, KEY[table], RESPELLED, "kept", len(spellings))
+    respell = partial(respelled, spellings=spellings)
+    column = pl.col(arranged.headers[KEY[table]]).map_batches(
+        respell, pl.String, is_elementwise=True
+    )
+    return replace(arranged, frame=arranged.frame.with_columns(column), changed=True)
+
+
+def _rows_by_key(keys: pl.Series) -> pl.DataFrame:
+    codes, heads = key_codes(keys)
+    return pl.DataFrame({"key": heads, "rows": np.bincount(codes, minlength=len(heads))})
+
+
 def read_records(
     frames: Mapping[str, pl.DataFrame], options: ReadingOptions, *, exact_times: bool = False
 ) -> tuple[Records, Quality]:
-    """Clean a few patients' raw tables in memory, as new data for a saved model."""
+    """Clean a few patients' raw tables in memory, as new data for a saved model.
+
+    `exact_times` is for times that are known to have a time of day, even if it is midnight.
+    """
     _check_table_names(frames)
     quality = Quality()
-    renamed = {
-        table: (_renamed(table, frame, table, options, True), table)
-        for table, frame in frames.items()
-    }
-    whole = _whole_tables(renamed, options, quality, True)
-    if not (long := [table for table in _LONG_TABLES if table in frames]):
-        return whole, quality
+
+    def open_table(table: str) -> Table:
+        return opened(table, frames[table], table, options, True)
+
+    whole = _whole_tables(
+        open_table, frames, WholeTables(options, quality, exact_times, Timeline())
+    )
+    raise_all(quality.stops)
     patient_ids = patients_in(whole.cases, whole.patients)
     parts: dict[str, Part] = {}
-    for table in long:
-        frame, origin = renamed[table]
-        codes, heads = key_codes(frame[KEY[table]])
-        lengths = np.bincount(codes, minlength=len(heads))
-        count_keys(table, pl.DataFrame({"key": heads, "rows": lengths}), whole, quality)
+    for table in (table for table in _LONG_TABLES if table in frames):
+        arranged = arrange(open_table(table), whole.timeline)
+        frame, known = arranged.collect(), known_keys(table, whole.cases, whole.patients)
+        counts = _rows_by_key(frame[KEY[table]])
+        if again := _respelled(table, arranged, levels_of(counts["key"]), known, quality):
+            frame = again.collect()
+            counts = _rows_by_key(frame[KEY[table]])
+        count_keys(table, counts, known, quality)
         if KEY[table] == "patient_id":
-            patient_ids.append(heads.filter(lengths > 0).drop_nulls())
-        parts[table] = ([frame], frame.columns, settle_table(table, frame, options, origin))
-    shard = Shard(whole.cases, whole.patients, patient_ids.unique().sort(), parts, options)
+            patient_ids.append(counts["key"].filter(counts["rows"] > 0).drop_nulls())
+        conventions = settle_table(table, frame, options, arranged, exact_times)
+        parts[table] = ([frame], visible(frame.columns), conventions)
+    ids = patient_ids.unique().sort() if parts else patient_ids
+    shard = Shard(whole.cases, whole.patients, ids, parts, options, history=_history(whole))
     records, found = shard.load()
-    return records, quality + found
+    raise_all(found.stops)
+    quality.include(found)
+    return records, quality
+
+
+def _history(whole: WholeTables) -> timedelta | None:
+    return STAYS_APART / 2 if whole.timeline.calendar == "unordered" else None
 
 
 class Extract:
@@ -93,27 +137,36 @@ class Extract:
         tables: Iterable[str] | None,
         cache: Path | None,
         new_data: bool,
+        strict: bool = True,
     ) -> None:
         self.options = ReadingOptions.model_construct(
             **{key: getattr(options, key) for key in ReadingOptions.model_fields if key != "data"}
         )
         self._new_data, self._scratch = new_data, Scratch(cache)
         self._stored: dict[str, Stored] = {}
-        self._headers: dict[str, dict[str, str]] = {}
         self._hashed: dict[str, Path | pl.DataFrame] = {}
         self.quality = Quality()
         self.calendar: Calendar = "real"
         wanted = TABLES if tables is None else ("cases", "patients", *tables)
         found = self._find(options, wanted, cache)
-        self._raw = {table: read for table, read in found.items() if table in wanted}
+        self._raw = {table: once(read) for table, read in found.items() if table in wanted}
         self.tables = frozenset(self._raw)
         self.synthetic = _is_synthetic(options.data)
 
-        renamed = {table: self._collect(table) for table in sorted(self.tables - {*_LONG_TABLES})}
-        self.numbered = "cases" in renamed and self._lacks_case_id(*renamed["cases"])
-        self._whole = _whole_tables(renamed, options, self.quality, new_data)
-        self.cases, self.patients = self._whole.cases, self._whole.patients
-        self.case_order = None if self.cases is None else self.cases["case_id"]
+        # A source's made-up times are as exact as its SQL makes them.
+        whole = WholeTables(options, self.quality, not self.dated, Timeline(calendar=self.calendar))
+        with collected(self.quality.stops):
+            _whole_tables(partial(self._open, options=options), self.tables, whole)
+        is_whole = all(getattr(whole, table) is not None for table in self.tables - {*_LONG_TABLES})
+        self._whole, self.calendar = whole, whole.timeline.calendar
+        self.cases, self.patients, self.case_order = whole.cases, whole.patients, whole.case_order
+        self.numbered, self.learned, self._headers = whole.numbered, whole.learned, whole.headers
+        self._check_keys()
+        if is_whole and (self.quality.stops or not strict):
+            self._store_all(self.tables)
+            self.tables = self.tables - {*_LONG_TABLES} | self._stored.keys()
+        if strict or not is_whole:
+            raise_all(self.quality.stops)
 
     @property
     def dated(self) -> bool:
@@ -126,24 +179,22 @@ class Extract:
             self._store(table)
         return self._headers.get(table, {})
 
-    def _collect(self, table: str) -> tuple[pl.DataFrame, str]:
+    def _open(self, table: str, options: ReadingOptions) -> Table:
         raw = self._raw[table]()
         with reading_errors(raw.origin):
-            frame = raw.frame.collect()
-        return _renamed(table, frame, raw.origin, self.options, self._new_data), raw.origin
+            frame = raw.frame if table in _LONG_TABLES else raw.frame.collect()
+            return opened(table, frame, raw.origin, options, self._new_data)
 
-    def _lacks_case_id(self, cases: pl.DataFrame, origin: str) -> bool:
-        """Row numbers will do for it, but not as the key of another table."""
-        given = [*cases.columns, *self.options.derive]
-        if "case_id" in given:
-            return False
-        for table in sorted(self.tables - {"cases"}):
+    def _check_keys(self) -> None:
+        """Row numbers will do for case_id, but not as the key of another table."""
+        given = [*self._headers.get("cases", ()), *self.options.derive]
+        for table in sorted(self.tables - {"cases"}) if self.numbered else ():
             if (key := KEY[table]) not in given:
-                raise InputError(
-                    f"{origin} has no {key} to match {table} by. Say which column it is in the "
-                    f"study: columns: {{{key}: ITS_NAME}}"
+                issue = f"{self._raw['cases']().origin} has no {key} to match {table} by."
+                setting = f"columns: {{{key}: ITS_NAME}}"
+                raise ProblemError(
+                    *self.quality.stops, Problem("cases", key, issue, setting=setting)
                 )
-        return True
 
     def _find(
         self, options: ReadingOptions, wanted: Iterable[str], cache: Path | None
@@ -182,19 +233,47 @@ class Extract:
 
     def _store(self, table: str) -> Stored:
         if table not in self._stored:
-            raw = self._raw[table]()
+            raw, whole = self._raw[table](), self._whole
+            known = known_keys(table, self.cases, self.patients)
+            stored = partial(
+                Stored.of, table, parquet=raw.parquet, options=self.options, scratch=self._scratch,
+                exact_times=whole.exact_times,
+            )  # fmt: skip
             with reading_errors(raw.origin):
-                if not (columns := raw.frame.collect_schema().names()):
-                    columns = list(REQUIRED[table])
-                    raw = Raw(raw.origin, pl.LazyFrame(schema=dict.fromkeys(columns, pl.String)))
-                renames = self.options.renames(table)
-                names = canonical_names(
-                    table, columns, renames, raw.origin, new_data=self._new_data
-                )
-                store = Stored.of(table, raw, names, self.options, self._scratch)
-            count_keys(table, store.survey.rows_by_key, self._whole, self.quality)
-            self._stored[table] = store
+                arranged = arrange(self._open(table, self.options), whole.timeline)
+                store = stored(arranged)
+                keys = store.survey.rows_by_key["key"]
+                if again := _respelled(table, arranged, keys, known, self.quality):
+                    store = stored(again)
+            count_keys(table, store.survey.rows_by_key, known, self.quality)
+            for header in () if self.options.source else arranged.unread:
+                rows = self.quality.rows_read[table]
+                self.quality.count(table, header, UNREAD_COLUMN, "unread", rows)
+            self._stored[table], self._headers[table] = store, arranged.headers
         return self._stored[table]
+
+    def _store_all(self, tables: Collection[str]) -> None:
+        """Open each long table, and keep the problems of those that cannot be opened."""
+        for table in _LONG_TABLES:
+            if table in tables and table in self.tables:
+                found: list[Problem] = []
+                with collected(found):
+                    self._store(table)
+                self.quality.stops += [replace(each, table=table) for each in found]
+
+    def _check_missing_names(self) -> None:
+        """A mistyped name under `missing` would leave its codes in the data."""
+        known = [
+            name for headers in self._headers.values() for pair in headers.items() for name in pair
+        ]
+        for name in self.options.missing.keys() - {EVERY_COLUMN}:
+            is_term = any(
+                terminology(table, self.options).canonical(name) in self.names(table)
+                for table in self.tables & NAME.keys()
+            )
+            if not is_term and loose(name) not in map(loose, known):
+                issue = f"missing: '{name}' is no column, test or drug. {suggestion(name, known)}"
+                self.quality.stops.append(Problem("", name, issue))
 
     def names(self, table: str) -> dict[str, int]:
         """Canonical tests, signals, drugs or events, with how many patients or cases have each."""
@@ -217,8 +296,14 @@ class Extract:
 
     def shards(self, tables: Iterable[str] = _LONG_TABLES) -> list[Shard]:
         """At least one shard. With all the long tables, `quality` is whole afterward."""
-        stored = {table: self._store(table) for table in tables if table in self.tables}
-        return make_shards(self.cases, self.patients, stored, self.options, self._scratch)
+        tables, known = [table for table in tables if table in self.tables], len(self.quality.stops)
+        self._store_all(tables)
+        raise_all(self.quality.stops[known:])
+        if not self._new_data and self.tables == self._raw.keys() <= {*tables, *TABLES[:2]}:
+            self._check_missing_names()
+        stored = {table: self._stored[table] for table in tables}
+        shards = make_shards(self.cases, self.patients, stored, self.options, self._scratch)
+        return [replace(shard, history=_history(self._whole)) for shard in shards]
 
 
 def _is_synthetic(data: object) -> bool:
@@ -249,7 +334,4 @@ def open_extract(
     Without `strict`, a column or table that cannot be read is left out, and its problem is left
     in the extract's `quality`: that is for finding every problem in one pass, never for results.
     """
-    extract = Extract(options, tables, cache, new_data)
-    if strict:
-        raise_all(extract.quality.stops)
-    return extract
+    return Extract(options, tables, cache, new_data, strict)

@@ -14,8 +14,11 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from periop.errors import InputError
-from periop.extract.columns import resolve_column
-from periop.extract.parsing.values import parse_sex
+from periop.extract.cleaning.sex import SEXES, sex_coding
+from periop.extract.columns import CODED, resolve_column
+from periop.extract.options import ReadingOptions
+from periop.extract.parsing.numerals import to_numbers
+from periop.extract.parsing.values import UNKNOWN, as_string
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -195,16 +198,46 @@ def _operands(node: dict[str, Any]) -> list[dict[str, Any]]:
     return node["children"] if node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN") else []
 
 
-def _bind(sql: str, schema: Mapping[str, pl.DataType]) -> tuple[str, set[str]]:
+def _literal(node: dict[str, Any]) -> float | str | None:
+    if node.get("function_name") == "-" and len(node["arguments"]) == 1:
+        number = _literal(node["arguments"][0]["expression"])
+        return -number if isinstance(number, float) else None
+    kind = node.get("literal", {}).get("kind")
+    if kind in ("INTEGER", "NUMERIC"):
+        return float(node["literal"]["text"])
+    return node["literal"]["text"] if kind == "STRING" else None
+
+
+def _asks_for_codes(
+    column: pl.Series, coded: pl.Series, literals: list[float | str | None]
+) -> bool:
+    """Whether a comparison is about the file's own codes, and not about what they were read as."""
+    numbers = [each for each in literals if isinstance(each, float)]
+    words = [each.lower() for each in literals if isinstance(each, str)]
+    if column.name == "sex":
+        return bool(numbers) or not set(words) <= set(SEXES)
+    if coded.dtype.is_numeric() and not column.dtype.is_numeric():  # labels, as from SPSS
+        return bool(numbers)
+    if column.dtype == pl.Boolean:
+        return bool(words)
+    # `days_to_death >= 0` and `<> -99` tell the code for missing from every value.
+    codes = to_numbers(coded.filter(column.is_null()).unique())["value"].drop_nulls()
+    never_negative = column.dtype.is_numeric() and not (column < 0).any()
+    return any(
+        number == code or (code < number <= 0 and never_negative)
+        for code in codes
+        for number in numbers
+    ) or not set(words).isdisjoint(as_string(coded).filter(column.is_null()).str.to_lowercase())
+
+
+def _bind(sql: str, frame: pl.DataFrame) -> tuple[str, set[str]]:
     """The tree with each name resolved, and the columns that it needs."""
-    tree = _expression(sql)
-    used = set()
+    tree, schema = _expression(sql), frame.schema
     for node in _references(tree):
         try:
             node["column_names"][0] = resolve_column(node["column_names"][0], schema)
         except InputError as error:
             raise InputError(f"In `{sql}`: {error} Text goes in 'single quotes'.") from None
-        used.add(node["column_names"][0])
     for node in list(_nodes(tree)):
         operands = _operands(node)
         literals = [operand["literal"] for operand in operands if "literal" in operand]
@@ -213,10 +246,15 @@ def _bind(sql: str, schema: Mapping[str, pl.DataType]) -> tuple[str, set[str]]:
         )
         for operand in operands:
             name = operand.get("column_names", [None])[0]
+            if f"{CODED}{name}" in schema and node.get("function_name") not in _ARITHMETIC:
+                coded = frame[CODED + name]
+                if _asks_for_codes(frame[name], coded, list(map(_literal, operands))):
+                    name = operand["column_names"][0] = coded.name
             if counts and schema.get(name) == pl.String:
                 # Identifiers are text, yet `patient_id % 10 < 3` is how people split them.
                 number = "HUGEINT" if name.endswith("_id") else "DOUBLE"
-                query = _expression(f"CAST(x AS {number})")["statements"][0]["node"]
+                how = "TRY_CAST" if name.startswith(CODED) else "CAST"
+                query = _expression(f"{how}(x AS {number})")["statements"][0]["node"]
                 [cast] = query["select_list"]
                 cast["child"] = dict(operand)
                 operand.clear()
@@ -225,8 +263,16 @@ def _bind(sql: str, schema: Mapping[str, pl.DataType]) -> tuple[str, set[str]]:
                 # The column says `female` wherever the file said `F`.
                 for literal in literals:
                     if literal["kind"] == "STRING":
-                        literal["text"] = parse_sex(literal["text"])
-    return json.dumps(tree), used
+                        coding = sex_coding(pl.Series([literal["text"]]), ReadingOptions())
+                        literal["text"] = next(iter((coding or {}).values()), literal["text"])
+    return json.dumps(tree), {node["column_names"][0] for node in _references(tree)}
+
+
+def _without_unknowns(rows: pl.DataFrame, sql: str) -> pl.DataFrame:
+    """`Unknown` is not `No`: it leaves a condition undecided, unless the SQL names the word."""
+    words = [word for word in UNKNOWN if not re.search(rf"'%?{word}%?'", sql, re.IGNORECASE)]
+    text = pl.col(pl.String)
+    return rows.with_columns(pl.when(~text.str.to_lowercase().is_in(words)).then(text))
 
 
 def evaluate(frame: pl.DataFrame, expressions: Mapping[str, str]) -> pl.DataFrame:
@@ -239,10 +285,10 @@ def evaluate(frame: pl.DataFrame, expressions: Mapping[str, str]) -> pl.DataFram
         return pl.DataFrame()
     with connect(collation="nocase", input_bytes=frame.estimated_size()) as connection:
         for name, sql in expressions.items():
-            tree, used = _bind(sql, frame.schema)
+            tree, used = _bind(sql, frame)
             [(select,)] = connection.execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()
             rows = frame.select(pl.int_range(pl.len()).alias("__position"), *sorted(used))
-            connection.register("cases", rows.to_arrow())
+            connection.register("cases", _without_unknowns(rows, sql).to_arrow())
             results.append(_run(connection, select, sql).alias(name))
             if len(results[-1]) != len(frame) or results[-1].dtype.is_nested():
                 raise InputError(f"`{sql}` must give one value for each case.")

@@ -7,7 +7,7 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract import sql
-from periop.extract.parsing.values import to_boolean
+from periop.extract.parsing.values import is_unknown, map_text, to_boolean
 from periop.extract.records import Records
 from periop.options import Duration, format_duration
 from periop.outcomes.base import Outcome, column_of, verdict
@@ -56,7 +56,7 @@ class ColumnOutcome(RecordedOutcome):
     def _happened(self, rows: pl.DataFrame) -> pl.Series:
         given = column_of(rows, self.column, "The outcome")
         values = to_boolean(given)
-        unreadable = given.is_not_null() & values.is_null()
+        unreadable = values.is_null() & ~map_text(given, is_unknown, pl.Boolean).fill_null(True)
         if unreadable.any():
             first = unreadable.arg_true()[0]
             raise InputError(

@@ -1,52 +1,40 @@
-"""The two tables that are held whole: cases and patients."""
+"""What typed cases still need: their patients' facts, possible times and derived columns."""
 
 from collections.abc import Mapping
-from datetime import datetime, time
 
 import polars as pl
 
-from periop.errors import InputError
-from periop.extract.cleaning.clutter import without_clutter
-from periop.extract.cleaning.column_typing import OLDEST_AGE, Typer
-from periop.extract.columns import CANONICAL, FILE, ROW, find_column, resolve_column
+from periop.core.problems import Problem
+from periop.extract.cleaning import body
+from periop.extract.cleaning.column_typing import (
+    MASKED_AGES,
+    OLDEST_SHOWN,
+    Typer,
+)
+from periop.extract.columns import CANONICAL, CODED, find_column, visible
 from periop.extract.options import ColumnType, ReadingOptions
-from periop.extract.parsing.inference import column_type, infer_type
-from periop.extract.parsing.times import end_of_day, is_midnight, to_utc
-from periop.extract.quality import Quality
-from periop.extract.records import TIME
+from periop.extract.parsing.inference import column_type
+from periop.extract.parsing.times import end_of_day
+from periop.extract.quality import CENSORED, Quality
 
 _MICROSECONDS_A_YEAR = 365.25 * 86400e6
+_OLDEST_AGE = max(body.QUANTITIES["age"].range or ())
 
 
 def column_types(frame: pl.DataFrame) -> dict[str, ColumnType]:
     """The `types` setting under which new cases get the types of these typed ones."""
     own = CANONICAL["cases"].values()
-    return {name: column_type(dtype) for name, dtype in frame.schema.items() if name not in own}
+    return {
+        name: column_type(frame[name].dtype) for name in visible(frame.columns) if name not in own
+    }
 
 
-def clean_patients(
-    frame: pl.DataFrame, origin: str, options: ReadingOptions, quality: Quality
-) -> pl.DataFrame:
-    frame = without_clutter("patients", frame, quality)
-    absent = [name for name in CANONICAL["patients"].values() if name not in frame.columns]
-    typer = Typer("patients", frame.with_columns(**dict.fromkeys(absent)), origin, options, quality)
-    patients = typer.one_row_each(typer.run({}), "patient_id")
-    zone, until = options.timezone, patients["followed_until"]
-    if options.followed_until:
-        day = pl.Series([datetime.combine(options.followed_until, time())], dtype=TIME)
-        until = until.fill_null(to_utc(day, zone)[0])
-    if (unborn := patients["died"] < patients["birth_date"]).any():
-        typer.count("birth_date", "after died", "missing", unborn.sum())
-        patients = patients.with_columns(patients["birth_date"].set(unborn.fill_null(False), None))
-    return patients.select(
-        "patient_id", "birth_date", "sex", "died",
-        died_is_date=is_midnight(patients["died"], zone),
-        followed_until=end_of_day(until, is_midnight(until, zone), zone),
-    )  # fmt: skip
-
-
-def _from_patients(
-    cases: pl.DataFrame, patients: pl.DataFrame | None, zone: str | None, quality: Quality
+def from_patients(
+    cases: pl.DataFrame,
+    patients: pl.DataFrame | None,
+    zone: str | None,
+    quality: Quality,
+    dated: bool,
 ) -> pl.DataFrame:
     """Fill in age and sex, and count cases that their patient's row contradicts."""
     born = cases.get_column("birth_date", default=None)
@@ -57,10 +45,8 @@ def _from_patients(
             "cases", "patient_id", "not in patients", "kept", own["died_is_date"].null_count()
         )
         if len(patients) and len(cases) > 1 and not own["died_is_date"].count():
-            raise InputError(
-                "No patient_id of cases is in patients. Identifiers are text, so 007 is not 7: "
-                "export them the same way in each table."
-            )
+            issue, fix = "No patient_id of cases is in patients.", "Export them the same way."
+            quality.stops.append(Problem("patients", "patient_id", issue, len(cases), fix=fix))
         if own["sex"].count():
             sex = cases.get_column("sex", default=own["sex"]).fill_null(own["sex"])
             cases = cases.with_columns(sex)
@@ -70,18 +56,21 @@ def _from_patients(
             died = end_of_day(own["died"], own["died_is_date"].fill_null(False), zone)
             late = cases["start"] > died
             quality.count("cases", "start", "after the patient died", "kept", late.sum())
-    if born is not None and moment:
+    if born is not None and moment and dated:
         age = (
             cases.select(pl.coalesce(moment)).to_series() - born
         ).to_physical() / _MICROSECONDS_A_YEAR
-        wrong = ~age.is_between(0, OLDEST_AGE).fill_null(True)
+        masked = age.is_between(*MASKED_AGES).fill_null(False)
+        quality.count("cases", "age", CENSORED, "kept", masked.sum())
+        age = age.set(masked, OLDEST_SHOWN)
+        wrong = ~age.is_between(0, _OLDEST_AGE).fill_null(True)
         quality.count("cases", "age", "impossible by birth_date", "missing", wrong.sum())
         age = age.set(wrong, None).alias("age")
         cases = cases.with_columns(cases.get_column("age", default=age).fill_null(age))
     return cases
 
 
-def _possible_times(cases: pl.DataFrame, quality: Quality) -> pl.DataFrame:
+def possible_times(cases: pl.DataFrame, quality: Quality) -> pl.DataFrame:
     for earlier, later in (("start", "end"), ("admitted", "discharged"), ("start", "discharged")):
         if {earlier, later} <= set(cases.columns) and (
             wrong := cases[later] < cases[earlier]
@@ -91,60 +80,32 @@ def _possible_times(cases: pl.DataFrame, quality: Quality) -> pl.DataFrame:
     return cases
 
 
-def _derive(cases: pl.DataFrame, typer: Typer, declared: Mapping[str, ColumnType]) -> pl.DataFrame:
-    from periop.extract.sql import evaluate
+def with_derived(
+    cases: pl.DataFrame, typer: Typer, declared: Mapping[str, ColumnType]
+) -> pl.DataFrame:
+    from periop.extract.sql import columns_in, evaluate
 
     derive = {
         find_column(name, [*cases.columns, *CANONICAL["cases"].values()]) or name: sql
         for name, sql in typer.options.derive.items()
     }
-    derived = evaluate(cases, derive)
+    derived, factors = pl.DataFrame(), dict(typer.factors)
+    for name, sql in derive.items():
+        # An expression that converts pounds itself gets the pounds.
+        as_given = [
+            (pl.col(column) / size).round(8)
+            for column, size in factors.items()
+            if find_column(column, columns_in(sql)) and body.converts_itself(sql, size)
+        ]
+        result = evaluate(cases.with_columns(as_given), {name: sql})
+        cases = cases.drop(CODED + name, strict=False).with_columns(result)
+        derived = derived.with_columns(result) if derived.width else result
+        factors.pop(name, None)
     # What SQL returns is typed already, and on the extract's clock.
     types = column_types(derived) | dict(declared)
     quality = Quality()
-    typed = Typer("cases", derived, "derive", ReadingOptions(), quality).run(types)
-    typer.quality.issues.update(quality.issues)
+    as_they_are = ReadingOptions(missing={name: [] for name in derive})
+    typed = Typer("cases", derived, "derive", as_they_are, quality, exact_times=True).run(types)
+    quality.clocks.clear()
+    typer.quality.include(quality)
     return cases.with_columns(typed)
-
-
-def clean_cases(
-    frame: pl.DataFrame,
-    origin: str,
-    patients: pl.DataFrame | None,
-    options: ReadingOptions,
-    quality: Quality,
-    *,
-    new_data: bool,
-) -> pl.DataFrame:
-    frame = without_clutter("cases", frame, quality)
-    names = [*frame.columns, *options.derive]
-    declared = {
-        resolve_column(name, names): kind
-        for name, kind in options.types.items()
-        if not new_data or find_column(name, names)
-    }
-    if new_data and not options.may_use_any_column:
-        # A few rows seldom settle the order of day and month, and these dates change no risk.
-        spare = frame.drop(ROW, FILE, *CANONICAL["cases"].values(), *declared, strict=False)
-        declared |= {column.name: "text" for column in spare if infer_type(column) == "time"}
-    typer = Typer("cases", frame, origin, options, quality)
-    cases = typer.run(declared)
-    if "case_id" not in cases.columns:
-        cases.insert_column(
-            0, pl.int_range(1, len(frame) + 1, eager=True).cast(pl.String).alias("case_id")
-        )
-    if "patient_id" not in cases.columns:
-        cases.insert_column(1, cases["case_id"].alias("patient_id"))
-    elif cases["patient_id"].has_nulls():
-        raise typer.refuse(
-            "patient_id", cases["patient_id"].is_null(), "is blank. Fill it in, or delete the row."
-        )
-    cases = _possible_times(typer.one_row_each(cases, "case_id"), quality)
-    cases = _from_patients(cases, patients, options.timezone, quality)
-    if options.derive:
-        cases = _derive(cases, typer, declared)
-        keys = Typer("cases", cases, "derive", options, quality)
-        if "case_id" not in frame.columns and "patient_id" not in names:
-            cases = cases.with_columns(patient_id="case_id")
-        cases = _possible_times(keys.one_row_each(cases, "case_id"), quality)
-    return cases

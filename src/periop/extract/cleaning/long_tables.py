@@ -21,4 +21,6 @@ _CLEANERS: dict[str, Callable[[Rows], pl.DataFrame]] = {
 
 
 def clean(rows: Rows) -> pl.DataFrame:
+    if rows.options.missing:
+        rows.blank_stated_codes()
     return _CLEANERS[rows.table](rows)

@@ -1,22 +1,32 @@
 """Labs and vitals: canonical names and units, plausible values, time order."""
 
+import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from periop.extract import quality as issues
 from periop.extract.cleaning import kernels
-from periop.extract.cleaning.rows import Rows, signal_and_unit, wide_signals
-from periop.extract.columns import is_wide
+from periop.extract.cleaning.missing_codes import LARGE, NEGATIVE, has_no_codes
+from periop.extract.cleaning.rows import Rows
+from periop.extract.columns import NAME, is_wide
+from periop.extract.layouts.wide import measured_columns, unit_column
 from periop.extract.parsing.conventions import Conventions
 from periop.extract.parsing.numerals import to_numbers
 from periop.extract.parsing.times import end_of_day
 from periop.extract.parsing.values import as_string, distinct, map_text
-from periop.extract.terms.terminology import Rule, normalize_unit, terminology
+from periop.extract.terms.terminology import UNKNOWN_SPECIMEN, Rule, normalize_unit, terminology
 
 # The artifact rules judge these together, so they must see the impossible ones too.
 _PRESSURES = {"map", "sbp", "dbp", "map_cuff", "sbp_cuff", "dbp_cuff"}
+# A result's status that says that it does not stand. The letters are those of HL7's table 0085.
+_WITHDRAWN = re.compile(
+    r"[xdw]|cancel+ed|deleted|void(ed)?|(entered|charted)?[ -]?in[ -]error|error|erroneous"
+    r"|rejected|invalid|retracted|withdrawn|wrong patient"
+)
+_CODES = np.array([*NEGATIVE, 999, *LARGE], np.float64)
 
 
 @dataclass(frozen=True)
@@ -40,11 +50,71 @@ def _ranked(positions: np.ndarray, values: list[str | None]) -> tuple[np.ndarray
     )
 
 
+def _rules_at(
+    rule_of: np.ndarray, name_of: np.ndarray, unit_of: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    return rule_of[name_of[rows], unit_of[rows]]
+
+
+def _check_specimens(rows: Rows, name_of: np.ndarray, names: list[str]) -> None:
+    """A test's results are kept apart where their specimen is one that periop does not know."""
+    if "specimen" not in rows.frame.columns:
+        return
+    tests = [name.removesuffix(f"_in_{UNKNOWN_SPECIMEN}") for name in names]
+    sizes = np.bincount(name_of, minlength=len(names))
+    for test, name, size, given in zip(tests, names, sizes, rows.spellings[1], strict=True):
+        rows.count(
+            test, "from a specimen that periop does not know", "missing", size * (test != name),
+            among=size, values=pl.Series([given[2]]), fix="Write the specimen as blood or urine.",
+            setting="terminology: {specimens: {blood: [ITS_NAME]}}",
+        )  # fmt: skip
+
+
+def _codes_among(
+    rows: Rows, values: np.ndarray, plausible: np.ndarray, name_of: np.ndarray, names: list[str]
+) -> np.ndarray:
+    """The rows that hold a usual code for missing, where their test cannot have that value.
+
+    Where it can, the code is counted beside the values near it, to be judged over all shards.
+    """
+    far = np.flatnonzero((values > 499) | (values < -38))
+    if not len(far):
+        return far
+    found = pl.DataFrame({"row": far, "name": name_of[far], "value": values[far]})
+    is_code = np.isin(values[far], _CODES)
+    for (position,), own in found.partition_by("name", as_dict=True).items():
+        name, numbers = names[int(position)], own["value"].to_numpy()
+        if has_no_codes(rows.options, [name, rows.spellings[1][position][0]]):
+            continue
+        possible = numbers[plausible[own["row"].to_numpy()]]
+        for code in _CODES[np.abs(_CODES) <= 2 * np.abs(possible).max(initial=0)].tolist():
+            near = possible[possible / code > 0.5]
+            exact = int(np.count_nonzero(near == code))
+            rows.quality.piles[rows.table, name, f"{code:.10g}", True] += exact
+            rows.quality.piles[rows.table, name, f"{code:.10g}", False] += len(near) - exact
+    coded = far[is_code & ~plausible[far]]
+    for (position,), own in found.filter(is_code & ~plausible[far]).group_by("name"):
+        action: issues.Action = "missing" if rows.table == "labs" else "dropped"
+        rows.count(names[position], issues.MISSING_CODE, action, len(own), values=own["value"])
+    return coded
+
+
+def _without_withdrawn(rows: Rows) -> None:
+    if "status" in rows.frame.columns:
+        status = rows.frame["status"]
+        withdrawn = map_text(
+            status, lambda text: bool(_WITHDRAWN.fullmatch(text.lower())), pl.Boolean
+        )
+        rows.drop(withdrawn, "status", "canceled or entered in error")
+
+
 def _measure(rows: Rows) -> _Measured:
     table, terms = rows.table, terminology(rows.table, rows.options)
     no_value: issues.Action = "missing" if table == "labs" else "dropped"
     name_of, names = rows.names(terms)
-    given, unit, censored = rows.column("value"), rows.column("unit"), None
+    given, unit = rows.column("value"), rows.column("unit")
+    censored = rows.frame.get_column("censored", default=None)  # a wide table's are read already
+    _check_specimens(rows, name_of, names)
     if given.dtype == pl.Float64 or (table == "vitals" and given.dtype.is_numeric()):
         numbers = given.cast(pl.Float64)
     else:
@@ -52,19 +122,22 @@ def _measure(rows: Rows) -> _Measured:
             given, "value" in rows.conventions.decimal_comma, flagged=table == "labs"
         )
         numbers, censored = parsed["value"], parsed["censored"]
-        rows.count("value", "censored; the bound is used", "kept", (censored != 0).sum())
+        rows.count("value", issues.CENSORED, "kept", (censored != 0).sum())
         if parsed["unit"].count():
             unit = parsed["unit"].cast(pl.String).fill_null(as_string(unit))
     values = numbers.to_numpy()
     if not (finite := np.isfinite(values)).all():
         values = np.where(finite, values, np.nan)
-        rows.count("value", "blank or not a number", no_value, (rows.keep & ~finite).sum())
+        unread = given.filter(rows.keep & ~finite)
+        rows.count("value", "blank or not a number", no_value, len(unread), values=unread)
 
     unit_of, spellings = distinct(unit)
     units = [normalize_unit(spelling) for spelling in as_string(spellings).to_list()]
     sizes = kernels.pair_counts(name_of, unit_of, (len(names), len(units)))
+    in_name = [normalize_unit(terms.unit_in(each[0])) for each in rows.spellings[1]]
     pairs = [
-        (names[n], units[u] or terms.assumed_unit(names[n])) for n, u in np.argwhere(sizes).tolist()
+        (names[n], units[u] or in_name[n] or terms.assumed_unit(names[n]))
+        for n, u in np.argwhere(sizes).tolist()
     ]
     rule_of = np.zeros(sizes.shape, np.uint32)
     rule_of[sizes > 0] = np.arange(len(pairs))
@@ -72,15 +145,28 @@ def _measure(rows: Rows) -> _Measured:
     value, plausible, counts = kernels.convert(name_of, unit_of, rule_of, rules, values)
     value = value if len(value) else values
 
-    for (name, spelling), rule, (total, wrong) in zip(pairs, rules, counts.tolist(), strict=True):
-        issue = issues.UNKNOWN_UNIT if np.isnan(rule[0]) else issues.OUT_OF_RANGE
+    rule_by_row = partial(_rules_at, rule_of, name_of, unit_of)
+    if len(coded := _codes_among(rows, values, plausible, name_of, names)):
+        # A code says nothing about the unit, and is no critical value.
+        counts -= np.bincount(rule_by_row(coded), minlength=len(pairs))[:, None]
+        value = value.copy()
+        value[coded] = np.nan
+    if counts[:, 1].any():
+        wrong_rows = np.flatnonzero(~plausible & ~np.isnan(values))
+        wrong_rows = np.setdiff1d(wrong_rows, coded, assume_unique=True)
+        wrong_rules = rule_by_row(wrong_rows)
+    for number, ((name, spelling), (total, wrong)) in enumerate(
+        zip(pairs, counts.tolist(), strict=True)
+    ):
+        issue = issues.UNKNOWN_UNIT if np.isnan(rules[number, 0]) else issues.OUT_OF_RANGE
         for key, count in (("", total - wrong), (issue, wrong)):
             if count:
                 rows.quality.measured[table, name, spelling or "", key] += count
-        if issue == issues.UNKNOWN_UNIT:
-            rows.count(name, f"{issue}: {spelling or 'none given'}", no_value, wrong)
-        elif table == "labs" or name not in _PRESSURES:
-            rows.count(name, issue, no_value, wrong)
+        if wrong and (issue == issues.UNKNOWN_UNIT or table == "labs" or name not in _PRESSURES):
+            if issue == issues.UNKNOWN_UNIT:
+                issue = f"{issue}: {spelling or 'none given'}"
+            rejected = pl.Series(values[wrong_rows[wrong_rules == number]])
+            rows.count(name, issue, no_value, wrong, values=rejected)
     if table == "labs":
         unit_of, unit_names = _ranked(rule_of[name_of, unit_of], [pair[1] for pair in pairs])
     else:
@@ -112,6 +198,7 @@ def _levels(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
 
 def clean_labs(rows: Rows) -> pl.DataFrame:
     zone = rows.options.timezone
+    _without_withdrawn(rows)
     taken = rows.times("time", required=True)
     time, known_at = taken.values, end_of_day(taken.values, taken.is_date, zone)
     undated = taken.is_date
@@ -123,7 +210,10 @@ def clean_labs(rows: Rows) -> pl.DataFrame:
         )
         known_at = reported.zip_with((reported >= time).fill_null(False), known_at)
         undated = given.is_date | (undated & reported.is_null())
-    rows.count("time", "no time of day; known at the end of that day", "kept", undated.sum())
+    rows.count("time", issues.DATE_ONLY, "kept", undated.sum())
+    if is_wide(rows.table, rows.frame.columns):
+        rows, source = _lengthen(rows)
+        time, known_at = time[source], known_at[source]
 
     labs = _measure(rows)
     censored = np.zeros(len(time), np.int8) if labs.censored is None else labs.censored.to_numpy()
@@ -157,31 +247,40 @@ def clean_labs(rows: Rows) -> pl.DataFrame:
     })  # fmt: skip
 
 
-def _lengthen(rows: Rows) -> Rows:
-    """One row for each filled cell of a table that has a column for each signal."""
-    time = rows.times("time", required=True).values
-    kept = pl.Series(rows.keep)
-    named = dict.fromkeys(("signal", "unit"), pl.Categorical())
-    cells = pl.DataFrame({"owner": rows.owners, "time": time}).with_columns(value=pl.lit(0.0))
-    parts = [cells.clear().hstack(pl.DataFrame(schema=named))]
-    for header in wide_signals(rows.frame.columns):
-        numbers = to_numbers(rows.frame[header], header in rows.conventions.decimal_comma)
-        rows.count(header, issues.NOT_A_NUMBER, "missing", numbers["unreadable"].sum())
-        signal, unit = (pl.lit(text, pl.Categorical) for text in signal_and_unit(header))
-        part = cells.with_columns(
-            numbers["value"], signal=signal, unit=pl.coalesce(numbers["unit"], unit)
+def _lengthen(rows: Rows) -> tuple[Rows, pl.Series]:
+    """One row for each filled cell of a wide table, and the wide row that each came from."""
+    table, wide, kept = rows.table, rows.frame, pl.Series(rows.keep)
+    terms, name = terminology(table, rows.options), NAME[table]
+    schema = {"row": pl.UInt32, "value": pl.Float64, "censored": pl.Int8}
+    parts = [pl.DataFrame(schema=schema | dict.fromkeys((name, "unit"), pl.Categorical()))]
+    for header in measured_columns(table, wide.columns):
+        comma = header in rows.conventions.decimal_comma
+        numbers = to_numbers(wide[header], comma, flagged=table == "labs")
+        unread = wide[header].filter(numbers["unreadable"])
+        rows.count(header, issues.NOT_A_NUMBER, "missing", len(unread), values=unread)
+        rows.count(header, issues.CENSORED, "kept", (numbers["censored"] != 0).sum())
+        measured, unit = terms.split(header)
+        units = [numbers["unit"], pl.lit(unit, pl.Categorical)]
+        if beside := unit_column(header, wide.columns):
+            units.insert(1, as_string(wide[beside]).cast(pl.Categorical))
+        part = numbers.with_row_index("row").select(
+            *schema, pl.lit(measured, pl.Categorical).alias(name), pl.coalesce(units).alias("unit")
         )
         parts.append(part.filter(kept & numbers["value"].is_not_null()))
     frame = pl.concat(parts, rechunk=True)
-    return replace(rows, frame=frame, owners=frame["owner"].to_numpy(), conventions=Conventions())
+    source = frame.drop_in_place("row")
+    shared = (c for c in ("location", "department", "specimen") if c in wide.columns)
+    frame = frame.with_columns(wide[column][source] for column in shared)
+    owners = rows.owners[source.to_numpy()]
+    return replace(rows, frame=frame, owners=owners, conventions=Conventions()), source
 
 
 def clean_vitals(rows: Rows) -> pl.DataFrame:
+    _without_withdrawn(rows)
+    time = rows.known_at("time", required=True)
     if is_wide(rows.table, rows.frame.columns):
-        rows = _lengthen(rows)
-        time = rows.frame["time"]
-    else:
-        time = rows.times("time", required=True).values
+        rows, source = _lengthen(rows)
+        time = time[source]
     vitals = _measure(rows)
     if not vitals.plausible.all():
         is_pressure = vitals.names.is_in(_PRESSURES).to_numpy()

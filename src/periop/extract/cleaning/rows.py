@@ -1,45 +1,46 @@
 """Some rows of a long table on their way to being typed: whose they are, and which are kept."""
 
-import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, SupportsInt
 
 import numpy as np
 import polars as pl
 
 from periop.extract import quality as issues
-from periop.extract.columns import FILE, KEY, NAME, ROW, is_wide
+from periop.extract.cleaning.missing_codes import is_among, stated_codes
+from periop.extract.columns import KEY, NAME, is_wide
+from periop.extract.layouts.arranging import Arranged
+from periop.extract.layouts.clocks import past_midnight
+from periop.extract.layouts.wide import measured_columns
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.code_columns import settle_codes
 from periop.extract.parsing.conventions import Conventions, settle
 from periop.extract.parsing.times import Times, end_of_day, to_times
 from periop.extract.parsing.values import as_string, distinct, is_textual, look_up, to_identifier
 from periop.extract.quality import Action, Quality
-from periop.extract.terms.terminology import Terminology, is_unit, terminology
+from periop.extract.terms.meanings import meanings
+from periop.extract.terms.terminology import Terminology, terminology
 
 TIME_COLUMNS = ("time", "reported", "stop")
 NAMING = ("code", "specimen")  # what says which test a row is of, besides its name
 
 
-def wide_signals(columns: list[str]) -> list[str]:
-    return [column for column in columns if column not in ("case_id", "time", "unit", ROW, FILE)]
-
-
-def signal_and_unit(header: str) -> tuple[str, str | None]:
-    """`Temp (°F)` is Temp, in °F."""
-    match = re.fullmatch(r"(.+?) ?[\[(](.+)[\])]", header)
-    return (match[1], match[2]) if match and is_unit(match[2]) else (header, None)
-
-
 def settle_table(
-    table: str, frame: pl.LazyFrame | pl.DataFrame, options: ReadingOptions, origin: str
+    table: str,
+    frame: pl.LazyFrame | pl.DataFrame,
+    options: ReadingOptions,
+    arranged: Arranged,
+    exact_times: bool,
 ) -> Conventions:
+    """`frame` is the arranged table under periop's names."""
     columns = frame.collect_schema().names()
-    numbers = wide_signals(columns) if is_wide(table, columns) else ["value", "dose"]
-    conventions = settle(frame, numbers, TIME_COLUMNS, options, origin)
+    numbers = measured_columns(table, columns) if is_wide(table, columns) else ["value", "dose"]
+    exact = exact_times or arranged.has_offsets
+    conventions = settle(frame, numbers, TIME_COLUMNS, options, arranged.origin, exact_times=exact)
     if table in ("diagnoses", "procedures"):
-        return replace(conventions, codes=settle_codes(table, frame, origin))
-    return conventions
+        conventions = replace(conventions, codes=settle_codes(table, frame, arranged.origin))
+    return replace(conventions, overnight=arranged.overnight)
 
 
 def key_codes(keys: pl.Series) -> tuple[np.ndarray, pl.Series]:
@@ -63,8 +64,8 @@ def positions_in(keys: pl.Series, known: pl.Series) -> np.ndarray:
     return take(look_up(identifiers, known), positions)
 
 
-def named(table: str, frame: pl.DataFrame, terms: Terminology) -> tuple[np.ndarray, list[str]]:
-    """Each row's position in a list of term names, in which a blank name is ''."""
+def spellings(table: str, frame: pl.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """Each row's position in a list of (name, code, specimen), in which a blank is ''."""
 
     def texts(column: str) -> tuple[np.ndarray, list[str]]:
         positions, values = distinct(frame[column])
@@ -72,17 +73,22 @@ def named(table: str, frame: pl.DataFrame, terms: Terminology) -> tuple[np.ndarr
         return positions, [value or "" for value in as_string(values).to_list()]
 
     positions, names = texts(NAME[table])
-    spellings: list[tuple[str, ...]] = [(name,) for name in names]
+    found: list[tuple[str, ...]] = [(name,) for name in names]
     for column in NAMING:
         if column not in frame.columns:
-            spellings = [(*each, "") for each in spellings]
+            found = [(*each, "") for each in found]
             continue
         more_positions, more = texts(column)
-        positions, pairs = distinct(
-            pl.Series(positions.astype(np.int64) * len(more) + more_positions)
-        )
-        spellings = [(*spellings[pair // len(more)], more[pair % len(more)]) for pair in pairs]
-    return positions, [terms.find(*each) for each in spellings]
+        both = pl.Series(positions.astype(np.int64) * len(more) + more_positions)
+        positions, pairs = distinct(both)
+        found = [(*found[pair // len(more)], more[pair % len(more)]) for pair in pairs]
+    return positions, found
+
+
+def named(table: str, frame: pl.DataFrame, terms: Terminology) -> tuple[np.ndarray, list[str]]:
+    """Each row's position in a list of term names."""
+    positions, given = spellings(table, frame)
+    return positions, [terms.find(*each) for each in given]
 
 
 @dataclass
@@ -97,6 +103,40 @@ class Rows:
 
     def __post_init__(self) -> None:
         self.keep = np.ones(len(self.frame), np.bool_)
+
+    @cached_property
+    def spellings(self) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+        return spellings(self.table, self.frame)
+
+    def blank_stated_codes(self) -> None:
+        """Leave out what the study lists under `missing`, by column or by test, signal or drug."""
+        options, headers = self.options, self.options.renames(self.table)
+        terms = terminology(self.table, options) if self.table in NAME else None
+        for column in self.frame:
+            meaning = meanings(self.table).get(name := column.name)
+            if meaning and meaning.kind not in ("number", "time"):
+                continue
+            names = [name, headers.get(name, name)]
+            if terms and not meaning:  # a test's own column
+                names.append(terms.canonical(terms.split(name)[0]))
+            where = is_among(column, stated_codes(options, names))
+            if terms and name in ("value", "dose"):
+                positions, given = self.spellings
+                lists = [stated_codes(options, [each[0], terms.canonical(*each)]) for each in given]
+                for codes in set(map(tuple, lists)):
+                    theirs = np.array([tuple(each) == codes for each in lists])[positions]
+                    where |= is_among(column, codes) & pl.Series(theirs)
+            if where.any():
+                values = column.filter(where)
+                self.count(name, issues.MISSING_CODE, "missing", len(values), values=values)
+                # A blank dose would stop an infusion.
+                blank = pl.lit("unknown") if name == "dose" else pl.lit(None)
+                self.frame = self.frame.with_columns(
+                    pl.when(where)
+                    .then(blank)
+                    .otherwise(as_string(column) if name == "dose" else column)
+                    .alias(name)
+                )
 
     def count(
         self, column: str, issue: str, action: Action, rows: SupportsInt, **details: Any
@@ -128,7 +168,14 @@ class Rows:
     def times(self, name: str, *, required: bool) -> Times:
         """Rows with an unreadable time are dropped: when they were known cannot be told."""
         order = self.conventions.date_order.get(name)
-        times = to_times(self.column(name), order, self.options.timezone, self.table, self.quality)
+        zone, dated = self.options.timezone, name in self.conventions.dated_midnights
+        times = to_times(
+            self.column(name), order, zone, self.table, self.quality, dated_midnights=dated
+        )
+        if (earlier := self.conventions.overnight.get(name)) is not None:
+            order = self.conventions.date_order.get(earlier)
+            since = to_times(self.column(earlier), order, zone, self.table, Quality()).values
+            times = replace(times, values=past_midnight(times.values, since, zone))
         self.drop(times.unreadable, name, issues.NOT_A_TIME)
         if required and times.values.has_nulls():
             self.drop(times.values.is_null(), name, issues.BLANK)
@@ -155,8 +202,8 @@ class Rows:
         return pl.Series(NAME[self.table], canonical, pl.String).gather(positions)
 
     def names(self, terms: Terminology) -> tuple[np.ndarray, list[str]]:
-        """As `named`, dropping rows with no name."""
-        positions, names = named(self.table, self.frame, terms)
+        """Each row's position in a list of term names, dropping rows with no name."""
+        positions, names = self.spellings[0], [terms.find(*each) for each in self.spellings[1]]
         if "" in names:
             self.drop(
                 np.array([not name for name in names])[positions], NAME[self.table], issues.BLANK

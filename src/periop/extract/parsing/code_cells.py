@@ -12,6 +12,8 @@ _PLAIN = re.compile(r"[A-Z]?\d+(\.\d+)?")
 _SEPARATOR = re.compile(r"[;|\r\n\t]")
 _WITHIN_A_LIST = {"diagnoses": re.compile(r"[\s,/&+†‡*!~]+"), "procedures": re.compile(r"[\s,/]+")}
 _WRAPPING = "[]{}()\"'="
+# Of I50.-, 486-- and I10. Not the points of G30.. and G580., which show them to be Read codes.
+_PADDING = re.compile(r"\.?-+$|(?<=^\w{3})\.$")
 _CATEGORY = r"(?<![\w.])(?:D?[A-Z]\d[\dAB]|E?\d{1,3})"
 # I50,9 and 584,9 are one code each, since no code has only one or two digits.
 _DECIMAL_COMMA = re.compile(rf"({_CATEGORY}),(\d\d?|\d\d?(?:000|999)\d\d+)(?![\w.])")
@@ -21,7 +23,9 @@ _NAMED_SYSTEM = re.compile(r"\bICD[ -]?(?:9|10)(?:[ -]?CM)?\s*[:/ ]\s*")
 # ICD-10-GM marks the side, and a confirmed diagnosis, with a letter of its own.
 _SIDE_OR_CONFIRMED = re.compile(r"(?<=\d)(?: [GLRB]){1,2}(?=,|$)")
 _CODE = r"(?:D?[A-Z]\d[\dAB][\dA-Z]{0,4}|\d{3,5})(?:\.[\dA-Z]{1,4})?"
-_LEADING = re.compile(rf"({_CODE})[†‡*+!]?(?:\s*[-\u2013\u2014:=^]\s*|\s+)\(?(?:\d+ ?)?[^\W\d]{{2}}")
+_LEADING = re.compile(
+    rf"({_CODE})[†‡*+!]?(?:\s*[-\u2013\u2014:=^]\s*|\s+)\(?(?:\d+ ?)?[^\W\d]{{2}}"
+)
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
 _TRAILING = re.compile(rf"[^\W\d]{{2}}.*(?:\s[-\u2013\u2014]|:)\s*({_CODE})[†‡*+!]?$")
 _OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
@@ -52,8 +56,7 @@ def _listed(text: str, table: str) -> list[str]:
     if _THOUSANDS.fullmatch(text):
         return [text.replace(",", "")]
     parts = _WITHIN_A_LIST[table].split(_DECIMAL_COMMA.sub(r"\1.\2", text))
-    # I50.- and 486-- are padded, and I10. ends in a point. G30.. is a Read code, and stays one.
-    codes = [part.strip(_WRAPPING).rstrip("-").removesuffix(".") for part in parts]
+    codes = [_PADDING.sub("", part.strip(_WRAPPING)) for part in parts]
     codes = [code for code in codes if not is_missing(code)]
     if len(codes) > 1 and not all(len(code) > 2 and re.search(r"\d", code) for code in codes):
         return []
@@ -116,7 +119,7 @@ def flags_in(cell: str, codes: int) -> list[str | None]:
     if (flag := _flag(cell)) != UNREAD_FLAG:
         return [flag] * codes
     listed = [_flag(part) for part in re.split(r"\r\n|[;|,/~\n\t]", cell)]
-    readings = (
+    readings: tuple[list[str | None], ...] = (
         listed,
         list(filter(None, listed)),
         [_flag(word) for word in cell.split()],

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
 
 import polars as pl
 
@@ -15,9 +14,9 @@ from periop.extract.parsing.codes import (
     normalize_system,
     revisions,
     without_danish_prefix,
+    without_zeros,
 )
 from periop.extract.parsing.values import as_string, map_text
-from periop.extract.terms.meanings import data_file
 
 _NUMBER = re.compile(r"\d{1,5}(\.\d+)?")
 _MONTH = "(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)"
@@ -26,6 +25,7 @@ _DATE_OR_POWER = re.compile(
     rf"|\d\d?[-. ]+{_MONTH}|{_MONTH}[-. ]+\d\d"
 )
 _FEWEST_TO_LOOK_CUT = 3  # different codes: one or two may be complete at three characters
+_FEW_CODES = 100
 _EXPORT_AS_TEXT = "Export the codes again as text, and do not save them from a spreadsheet."
 
 
@@ -72,6 +72,7 @@ def settle_codes(table: str, frame: pl.LazyFrame | pl.DataFrame, origin: str) ->
         revision=sure.pop() if len(sure) == 1 else None,
         danish=any(re.fullmatch(r"D[F-Z]\d\d.*", code) for code, _ in codes),
         lost_zeros=_lost_zeros(numbers),
+        has_zeros=_any(r"0\d\d.*", (code for code, _ in codes)),
         categories=len(lengths) >= _FEWEST_TO_LOOK_CUT and max(lengths) == CATEGORY,
     )
 
@@ -92,17 +93,15 @@ def _lost_zeros(numbers: set[str]) -> bool:
     return _any(r"\d{1,3}\.\d+", numbers) and not kept and not _any(r"\d{4,}(\.0)?", numbers)
 
 
-@cache
-def _stripped(kind: str) -> frozenset[str]:
-    return frozenset(data_file("icd9_zeros")[kind].split())
-
-
 def _without_leading_zeros(numbers: set[str], stored_as_numbers: bool) -> str | None:
     """A code with no point that may have lost a leading zero, in a column that has lost them."""
     whole = {number.removesuffix(".0") for number in numbers}
     if not _any(r"\d{4,}", whole) or _any(r"0\d+", whole):
         return None
-    doubtful = whole & _stripped("telling")
+    doubtful = whole & without_zeros("telling")
+    # Among many codes, 038.9, 042 or 008.45 shows the loss. A longer one alone is a typing error.
+    if len(whole) > _FEW_CODES:
+        doubtful = {code for code in doubtful if len(code) <= CATEGORY}
     if not doubtful and (stored_as_numbers or _any(r"\d{4,}\.0", numbers)):
-        doubtful = whole & _stripped("possible")
+        doubtful = whole & without_zeros("possible")
     return min(doubtful, default=None)

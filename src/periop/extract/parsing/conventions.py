@@ -1,18 +1,20 @@
-"""The decimal mark and the order of day and month, settled once for each whole column."""
+"""The decimal mark, the order of day and month, and the precision of times, by whole columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from periop.errors import OR_IN_STUDY, InputError
+from periop.core.problems import Problem, ProblemError, collected, raise_all
+from periop.errors import InputError
 from periop.extract.columns import FILE, ROW
 from periop.extract.options import DateOrder, ReadingOptions
 from periop.extract.parsing.codes import CodeStyle
 from periop.extract.parsing.numerals import mark_evidence
-from periop.extract.parsing.times import order_evidence
-from periop.extract.parsing.values import is_textual
+from periop.extract.parsing.times import SERIAL_DAYS, midnights_are_dates, order_evidence
+from periop.extract.parsing.values import as_string, is_textual
 
+_SAMPLE = 100_000  # times, spread over the column, by which its precision is judged
 _YEAR_FIRST = "Write dates like 2021-03-04."
 _DAY_AND_MONTH = r"^\s*(?:\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d"
 
@@ -21,6 +23,8 @@ _DAY_AND_MONTH = r"^\s*(?:\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d"
 class Conventions:
     decimal_comma: set[str] = field(default_factory=set)
     date_order: dict[str, DateOrder | None] = field(default_factory=dict)
+    dated_midnights: set[str] = field(default_factory=set)  # columns whose midnights are dates
+    overnight: dict[str, str] = field(default_factory=dict)  # a time: the one whose date it took
     codes: CodeStyle = field(default_factory=CodeStyle)
 
 
@@ -65,7 +69,7 @@ def _decimal_commas(
         for column in columns
     }
     elsewhere = set().union(*evidence.values()) & {"point", "comma"}
-    chosen = set()
+    chosen, doubted = set(), []
     for column, seen in evidence.items():
         marks = seen & {"point", "comma"}
         doubts = sorted(seen - marks)
@@ -77,13 +81,18 @@ def _decimal_commas(
             marks = {"comma"}
         if doubts and len(marks) != 1:
             place = first_place(frame, column, mark_evidence(_text(column))[doubts[0]], origin)
-            raise InputError(
-                f"{place} is ambiguous: its mark could be a decimal or a thousands separator. "
-                "Write every number with a decimal point and no other mark. "
-                f"{OR_IN_STUDY} write decimal: comma or decimal: point."
+            doubted.append(
+                Problem(
+                    "",
+                    column,
+                    f"{place} is ambiguous: its mark could be a decimal or a thousands separator.",
+                    fix="Write every number with a decimal point and no other mark.",
+                    setting="decimal: comma  # or decimal: point",
+                )
             )
         if marks == {"comma"}:
             chosen.add(column)
+    raise_all(doubted)
     return chosen
 
 
@@ -104,6 +113,11 @@ def _date_order(
     def place(test: str) -> str:
         return first_place(frame, column, order_evidence(_text(column))[test], origin)
 
+    def ambiguous(test: str, other: str) -> ProblemError:
+        issue = f"{place(test)} is ambiguous: it could have the day or the {other} first."
+        setting = f"date_order: day_first  # or date_order: {other}_first"
+        return ProblemError(Problem("", column, issue, fix=_YEAR_FIRST, setting=setting))
+
     if given == "year_first":
         return given
     if orders and "doubtful order" not in seen and _half_converted(frame, column):
@@ -121,19 +135,34 @@ def _date_order(
     if given:
         return given
     if not orders and "doubtful order" in seen:
-        raise InputError(
-            f"{place('doubtful order')} is ambiguous: it could have the day or the month first. "
-            f"{_YEAR_FIRST} {OR_IN_STUDY} write date_order: day_first or date_order: month_first."
-        )
+        raise ambiguous("doubtful order", "month")
     if orders == {"day_first"} and "short year" in seen:
         first, last = (pl.col(column).str.extract(end).n_unique() for end in (r"(\d+)", r"(\d+)$"))
         if dates.select(first < last).collect().item():
-            raise InputError(
-                f"{place('short year')} is ambiguous: it could have the day or the year first. "
-                f"{_YEAR_FIRST} {OR_IN_STUDY} write date_order: day_first or "
-                "date_order: year_first."
-            )
+            raise ambiguous("short year", "year")
     return "month_first" if "month_first" in orders else None
+
+
+def _spread(frame: pl.LazyFrame | pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Evenly spaced rows: all of a small table."""
+    if isinstance(frame, pl.DataFrame) and len(frame) <= _SAMPLE:
+        return frame
+    rows = frame.lazy().select(columns)
+    step = rows.select(pl.len()).collect().item() // _SAMPLE | 1
+    return rows.gather_every(step).collect(engine="streaming")
+
+
+def _refuse_offsets(times: pl.Series, origin: str) -> None:
+    """Some minutes would pass for Excel's serial days, and the rest would be dropped."""
+    if times.dtype.is_temporal() and times.dtype != pl.Duration:
+        return
+    numbers = as_string(times).cast(pl.Float64, strict=False)
+    small = numbers.filter((numbers < SERIAL_DAYS[0]) & (numbers != 0))
+    if times.dtype == pl.Duration or (len(small) > times.count() / 20 and not (small == 1).all()):
+        issue = f"{origin}, column '{times.name}' holds plain numbers, and is not a time."
+        setting = "offsets: {unit: min, from: admitted}  # if that is what they count"
+        fix = "Write times like 2021-03-04 14:30."
+        raise ProblemError(Problem("", times.name, issue, fix=fix, setting=setting))
 
 
 def settle(
@@ -142,19 +171,31 @@ def settle(
     times: Sequence[str],
     options: ReadingOptions,
     origin: str,
+    *,
+    exact_times: bool = False,
 ) -> Conventions:
-    """Stops at a value that could be read two ways, unless its column or the study settles it."""
+    """Stops at each column that could be read two ways, unless its values or the study settle it.
+
+    `exact_times` is for times that are known to be as precise as they look.
+    """
     schema = frame.collect_schema()
-    numbers, times = (
+    times = [column for column in times if column in schema]
+    numbers, texts = (
         [c for c in group if c in schema and is_textual(schema[c])] for group in (numbers, times)
     )
-    if not numbers and not times:
-        return Conventions()
-    spelled = _seen(frame, {column: _text(column).str.contains(_DAY_AND_MONTH) for column in times})
-    return Conventions(
-        _decimal_commas(frame, numbers, options, origin),
-        {
-            column: _date_order(frame.lazy(), column, options.date_order, origin)
-            for column in sorted(spelled)
-        },
-    )
+    problems: list[Problem] = []
+    commas, orders, dated = set(), {}, set()
+    with collected(problems):
+        commas = _decimal_commas(frame, numbers, options, origin)
+    for column in sorted(_seen(frame, {c: _text(c).str.contains(_DAY_AND_MONTH) for c in texts})):
+        with collected(problems, column=column):
+            orders[column] = _date_order(frame.lazy(), column, options.date_order, origin)
+    sample = _spread(frame, times) if times else pl.DataFrame()
+    for column in times:
+        with collected(problems):
+            _refuse_offsets(sample[column], origin)
+            order, zone = orders.get(column), options.timezone
+            if not exact_times and midnights_are_dates(sample[column], order, zone):
+                dated.add(column)
+    raise_all(problems)
+    return Conventions(commas, orders, dated)

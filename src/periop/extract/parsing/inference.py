@@ -10,7 +10,7 @@ from periop.extract.columns import snake_case
 from periop.extract.options import ColumnType
 from periop.extract.parsing.numerals import parse_number
 from periop.extract.parsing.times import MONTH_NAME
-from periop.extract.parsing.values import is_missing, is_textual, tidy
+from periop.extract.parsing.values import is_missing, is_textual, is_unknown, tidy
 
 _SAMPLE = 1000
 _STRAYS = 0.05
@@ -48,7 +48,7 @@ def _sample(series: pl.Series) -> list[tuple[str, int]]:
 
 
 def _vote(text: str) -> str:
-    if text.rstrip(".") in ("yes", "no", "true", "false", "y", "n"):
+    if text.rstrip(".") in ("yes", "no", "true", "false", "y", "n", "checked", "unchecked"):
         return "boolean"
     if re.fullmatch(r"(?:0|[a-z]\d)\d+(?:\.\d+)?", text):
         return "code"
@@ -56,6 +56,8 @@ def _vote(text: str) -> str:
         return "time"
     if number := parse_number(text):
         return f"in {number.unit}" if number.unit else "bound" if number.censored else "number"
+    if is_unknown(text):
+        return "unknown"
     return "no result" if _NO_RESULT.fullmatch(text) else "text"
 
 
@@ -81,8 +83,8 @@ def infer_type(series: pl.Series) -> ColumnType:
     total = votes.total()
     if _are_grades(levels):
         return "text"
-    voters = total - votes["no result"]
-    if total and votes["boolean"] >= (1 - _STRAYS) * total:
+    voters = total - votes["no result"] - votes["unknown"]
+    if votes["boolean"] and votes["boolean"] >= (1 - _STRAYS) * (total - votes["unknown"]):
         return "boolean"
     if 2 * votes["time"] > voters:
         return "time"

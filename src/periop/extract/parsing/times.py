@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from periop.core.problems import Problem
 from periop.extract.options import DateOrder
-from periop.extract.parsing.values import MISSING, as_string, look_up
+from periop.extract.parsing.values import MISSING, UNKNOWN, as_string, look_up
 from periop.extract.quality import Quality
 from periop.extract.records import TIME
 
@@ -16,7 +18,10 @@ _CLOCK = (
     r"(?:(?:t|,? +|:| at )(?<hour>\d{1,2})[:.]?(?<minute>\d\d)"
     r"(?:[:.](?<second>\d\d)(?:[.,:](?<fraction>\d+))?)? ?(?<half>[ap])?(?:\.?m\.?)?)?"
 )
-_OFFSET = r" ?(?<zone>z|utc|gmt)?(?:(?<sign>[-+])(?<hours>[01]\d):?(?<minutes>[0-5]\d)?)?$"
+_OFFSET = (
+    r" ?(?<zone>z|utc|gmt)? ?(?:(?<sign>[-+])(?<hours>[01]?\d):?(?<minutes>[0-5]\d)?)?"
+    r"(?: ?[\[(]?(?<named>[a-z]{3,5}|[a-z]+/[a-z_/]+)[\])]?)?$"
+)
 _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _SPELLED = (
     rf"{_WEEKDAY}(?<a>\d{{1,4}}|{MONTH_NAME})(?:st|nd|rd|th)?(?:\. |[-/. ])"
@@ -27,14 +32,23 @@ _COMPACT = (
     r"^(?<a>(?:19|2\d)\d\d)(?<b>\d\d)(?<c>\d\d)(?:[t ]?(?<hour>\d\d)(?<minute>\d\d)"
     rf"(?:(?<second>\d\d)(?:\.(?<fraction>\d+))?)?(?<half>[ap]m)?)?(?:\.0)?{_OFFSET}"
 )
-_ZERO_DATE = r"^00[0 ./:-]{6,}$"  # how MySQL and SAP write no date
+# How MySQL and SAP write no date, and how Excel shows a zero as one.
+_ZERO_DATE = r"^(?:00[0 ./:-]{6,}|1900-01-00|(?:0?0[/.]0?1|0?1/0?0)[/.]1900)(?: 0?0:00(?::00)?)?$"
 _ISO_FORMATS = {19: "%Y-%m-%d?%H:%M:%S", 16: "%Y-%m-%d?%H:%M", 26: "%Y-%m-%d?%H:%M:%S%.f"}
 _ISO_DATE = r"^\d{4}-\d\d-\d\d$"
 _ISO_INSTANT = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?(?:Z|[-+][01]\d:\d\d)$"
-_SERIAL_DAYS = (20_000, 73_050)  # 1954 to 2099; smaller numbers are more likely minutes or seconds
+_LOCAL_MIDNIGHT = r"T00:00:00[.0]*[-+]"
+SERIAL_DAYS = (20_000, 73_050)  # 1954 to 2099; smaller numbers are more likely minutes or seconds
 _EPOCH_SECONDS = (1e9, 4e9)
 _YEARS = (1850, 2400)  # outside lie placeholders such as 9999-12-31; shifted dates stay inside
+_BIRTH_YEARS = (1801, 2400)  # a birth moved back 300 years masks an age over 89
+# The day zero of Excel, Access and SQL Server, which stands for no date.
+_ZERO_DAYS = [(1899, 12, 30), (1899, 12, 31), (1900, 1, 1), (1901, 1, 1), (1904, 1, 1)]
+# Those of SAS and Unix, and the usual "not yet". A birth or a made-up origin may fall on them.
+_LATER_ZERO_DAYS = [(1960, 1, 1), (1970, 1, 1), (2099, 12, 31)]
+_MAY_BE_OPEN = ("died", "followed_until", "discharged", "reported", "stop")
 _CENTURY_PIVOT = 69
+_FEWEST_IN_A_PILE, _PILE = 20, 5  # midnights, and their ratio to the next commonest time of day
 
 
 @dataclass(frozen=True)
@@ -56,8 +70,19 @@ def order_evidence(column: pl.Expr) -> dict[str, pl.Expr]:
     }
 
 
-def _from_text(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
-    """clock (as written), offset (minutes, null if none) and is_date."""
+def _zone_offsets(timezone: str | None) -> dict[str, int]:
+    """The minutes from UTC of the names that a time zone goes by, such as GMT and BST."""
+    if timezone is None:
+        return {}
+    seasons = [datetime(2020, month, 15, tzinfo=ZoneInfo(timezone)) for month in (1, 7)]
+    return {
+        str(day.tzname()).lower(): (day.utcoffset() or timedelta()) // timedelta(minutes=1)
+        for day in seasons
+    }
+
+
+def _from_text(text: pl.Series, order: DateOrder | None, timezone: str | None) -> pl.DataFrame:
+    """clock (as written), offset (minutes, null if none), is_date, blank and strange_zone."""
     tidy = pl.first().str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     # SAS writes 04MAR2021.
     tidy = tidy.str.replace_all(r"\s+", " ").str.replace(r"^(\d\d?)([a-z]{3})(\d\d)", "$1-$2-$3")
@@ -109,20 +134,27 @@ def _from_text(text: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     )
     plain = pl.col("text").str.replace(",", ".").cast(pl.Float64, strict=False)
     plain = pl.when(written.is_null()).then(plain)
-    serial = pl.when(plain.is_between(*_SERIAL_DAYS)).then(plain)
+    serial = pl.when(plain.is_between(*SERIAL_DAYS)).then(plain)
     epoch = pl.coalesce(
         pl.when((plain / scale).is_between(*_EPOCH_SECONDS)).then(plain * (1000 // scale))
         for scale in (1, 1000)
     )
+    named = pl.col("named")
+    utc = pl.col("zone").is_not_null() | (epoch > 0)
+    by_name = named.replace_strict(_zone_offsets(timezone), default=None, return_dtype=pl.Int64)
+    offset = pl.coalesce(offset, pl.when(utc).then(0), by_name)
+    strange = named.is_not_null() & offset.is_null() & named.ne_missing((timezone or "").lower())
+    written = pl.when(~strange).then(written)
     return parts.select(
+        strange_zone=pl.when(strange & pl.col("hour").is_not_null()).then(named.str.to_uppercase()),
         clock=pl.coalesce(
             written,
             pl.lit(datetime(1899, 12, 30)) + pl.duration(seconds=(serial * 86400).round()),
             pl.lit(datetime(1970, 1, 1)) + pl.duration(milliseconds=epoch.round()),
         ).cast(TIME),
-        offset=pl.coalesce(offset, pl.when(pl.col("zone").is_not_null() | (epoch > 0)).then(0)),
+        offset=offset,
         is_date=pl.coalesce(serial % 1 == 0, pl.col("hour").is_null() & epoch.is_null()),
-        blank=pl.col("text").fill_null("").is_in([*MISSING, "none"])
+        blank=pl.col("text").fill_null("").is_in([*MISSING, *UNKNOWN, "none"])
         | pl.col("text").str.contains(_ZERO_DATE),
     ).collect()
 
@@ -138,7 +170,8 @@ def _plain_iso(text: pl.Series) -> pl.Series | None:
         clock = text.str.to_date("%Y-%m-%d", strict=False)
     elif form:
         clock = text.str.to_datetime(form.replace("?", first[10]), time_unit="us", strict=False)
-    elif given.str.contains(_ISO_INSTANT).all():
+    # Local midnights with their offsets may be dates, which UTC would hide.
+    elif given.str.contains(_ISO_INSTANT).all() and not given.str.contains(_LOCAL_MIDNIGHT).any():
         clock = text.str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
     else:
         return None
@@ -178,36 +211,98 @@ def end_of_day(utc: pl.Series, where: pl.Series, timezone: str | None) -> pl.Ser
     return (to_utc(midnight, timezone) - timedelta(microseconds=1)).zip_with(where, utc)
 
 
-def to_times(
-    series: pl.Series, order: DateOrder | None, timezone: str | None, table: str, quality: Quality
-) -> Times:
-    """Read a column of any type as times."""
-    name = series.name
-    no = is_date = unreadable = pl.Series([False]).new_from_index(0, len(series))
-    offset = None
+def _as_written(
+    series: pl.Series, order: DateOrder | None, timezone: str | None
+) -> dict[str, pl.Series]:
+    """clock, is_date and unreadable; and offset and strange_zone, where there can be any."""
+    no = pl.Series([False]).new_from_index(0, len(series))
     if series.dtype not in (pl.Datetime, pl.Date, pl.Null):
         text = as_string(series)
         series = text if (iso := _plain_iso(text)) is None else iso
     if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
-        clock = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(TIME)
-        offset = pl.Series([0]).new_from_index(0, len(series))
-    elif series.dtype in (pl.Datetime, pl.Date, pl.Null):
-        clock = series.cast(TIME)
-        is_date = ~is_date if series.dtype == pl.Date else is_date
-    else:
-        values = series.unique()
-        parsed = _from_text(values, order).select(pl.all().gather(look_up(series, values)))
-        clock, offset, is_date = parsed["clock"], parsed["offset"], parsed["is_date"]
-        unreadable = clock.is_null() & ~parsed["blank"]
+        clock = series.dt.replace_time_zone(None).cast(TIME)
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(TIME)
+        offset = (clock - utc).dt.total_minutes()
+        return {"clock": clock, "offset": offset, "is_date": no, "unreadable": no}
+    if series.dtype in (pl.Datetime, pl.Date, pl.Null):
+        is_date = ~no if series.dtype == pl.Date else no
+        return {"clock": series.cast(TIME), "is_date": is_date, "unreadable": no}
+    values = series.unique()
+    parsed = _from_text(values, order, timezone)[look_up(series, values)].to_dict()
+    return parsed | {"unreadable": parsed["clock"].is_null() & ~parsed["blank"]}
 
-    first, last = (int((year - 1970) * 365.25 * 86400e6) for year in _YEARS)
-    ticks = clock.cast(pl.Int64)
-    if not first <= (ticks.min() or 0) <= (ticks.max() or 0) <= last:  # type: ignore[operator]
-        placeholder = ~ticks.is_between(first, last).fill_null(True)
-        quality.count(table, name, "a placeholder date", "missing", placeholder.sum())
+
+def _placeholders(clock: pl.Series, table: str, name: str) -> pl.Series | None:
+    """Which times stand for none, if any does."""
+    years = _BIRTH_YEARS if name == "birth_date" else _YEARS
+    first, last = (int((year - 1970) * 365.25 * 86400e6) for year in years)
+    days = _ZERO_DAYS + _LATER_ZERO_DAYS * (name in _MAY_BE_OPEN or table == "diagnoses")
+    zeros = [(datetime(*day) - datetime(1970, 1, 1)) // timedelta(microseconds=1) for day in days]
+    ticks = clock.to_physical()
+    low, high = ticks.min(), ticks.max()
+    if not isinstance(low, int) or not isinstance(high, int):
+        return None
+    if first <= low <= high <= last and not any(low <= zero <= high for zero in zeros):
+        return None
+    return (~ticks.is_between(first, last) | ticks.is_in(zeros)).fill_null(False)
+
+
+def _at_midnight(read: dict[str, pl.Series], timezone: str | None) -> tuple[pl.Series, pl.Series]:
+    """Which times are midnight, as written or on the local clock; and the day of each."""
+    clock = read["clock"]
+    written = is_midnight(clock, None)
+    if timezone is None or "offset" not in read:
+        return written, clock
+    local = to_local(_shifted(clock, read["offset"]), timezone)
+    locally = is_midnight(local, None) & ~written
+    return written | locally, local.zip_with(locally, clock)
+
+
+def _shifted(clock: pl.Series, offset: pl.Series) -> pl.Series:
+    return (clock.to_physical() - offset * 60_000_000).cast(TIME)
+
+
+def midnights_are_dates(sample: pl.Series, order: DateOrder | None, timezone: str | None) -> bool:
+    """Whether a column's midnights are dates that an export gave a time of day.
+
+    They are when it has no other time, or when they far outnumber any other time of day, as
+    where one laboratory of several reports dates alone.
+    """
+    read = _as_written(sample, order, timezone)
+    timed = read["clock"].is_not_null() & ~read["is_date"]
+    midnight = _at_midnight(read, timezone)[0] & timed
+    if not (count := int(midnight.sum())) or count == timed.sum():
+        return bool(count)
+    commonest = read["clock"].filter(timed & ~midnight).dt.time().unique_counts().max()
+    return bool(count >= _FEWEST_IN_A_PILE and count > _PILE * commonest)  # type: ignore[operator]
+
+
+def to_times(
+    series: pl.Series,
+    order: DateOrder | None,
+    timezone: str | None,
+    table: str,
+    quality: Quality,
+    *,
+    dated_midnights: bool = False,
+) -> Times:
+    """Read a column of any type as times. With `dated_midnights`, a midnight is a date alone."""
+    name, read = series.name, _as_written(series, order, timezone)
+    clock, offset, is_date = read["clock"], read.get("offset"), read["is_date"]
+    unreadable = read["unreadable"]
+    if (zones := read.get("strange_zone")) is not None and zones.count():
+        quality.stops.append(_strange_zone(table, name, min(zones.drop_nulls()), timezone))
+        unreadable &= zones.is_null()
+    if (placeholder := _placeholders(clock, table, name)) is not None:
+        values = series.filter(placeholder)
+        quality.count(table, name, "a placeholder date", "missing", len(values), values=values)
         clock = clock.set(placeholder, None)
+    if dated_midnights:
+        midnight, clock = _at_midnight(read | {"clock": clock}, timezone)
+        is_date = is_date | midnight
+        offset = None if offset is None else offset.set(midnight, None)
 
-    present = clock.is_not_null() if clock.has_nulls() else ~no
+    present = clock.is_not_null()
     timed = present & ~is_date
     local = timed if offset is None else timed & offset.is_null()
     values = to_utc(clock, timezone)
@@ -220,6 +315,17 @@ def to_times(
             if rows.any():
                 quality.clocks[f"{table}.{name}", has_offset] += int(rows.sum())
     if offset is not None:
-        shifted = (clock.to_physical() - offset * 60_000_000).cast(TIME)
-        values = shifted.zip_with(offset.is_not_null(), values)
+        values = _shifted(clock, offset).zip_with(offset.is_not_null(), values)
     return Times(values.alias(name), is_date & present, unreadable)
+
+
+def _strange_zone(table: str, column: str, zone: str, timezone: str | None) -> Problem:
+    """Such a name is not looked up, since CST and IST each stand for several zones."""
+    whose = f"is not a name of {timezone}" if timezone else "may name several time zones"
+    return Problem(
+        table,
+        column,
+        f"{table}: times in '{column}' end in {zone}, which {whose}.",
+        fix="Write offsets, such as +01:00, in its place.",
+        setting="timezone: Europe/London  # or wherever the clocks hang",
+    )

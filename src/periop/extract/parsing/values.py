@@ -25,9 +25,6 @@ FALSE = ("no", "false", "n", "f", "0", "0.0", "unchecked")
 
 _BOOLEANS = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
 _MISSING = frozenset(MISSING)
-_SEXES = dict.fromkeys(("f", "female", "woman", "girl", "w"), "female") | dict.fromkeys(
-    ("m", "male", "man", "boy"), "male"
-)
 _ASA_NUMERALS = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5, "vi": 6}
 _ASA_LABELS = {
     "healthy": 1, "mild systemic disease": 2, "severe systemic disease": 3,
@@ -38,6 +35,7 @@ _ASA = re.compile(
     r"(?:[ ,/-]*\(?(e|emergency|emergent)\)?)?"
     r"(?: ?[-:] ?(?:no|mild|severe|life|moribund|healthy|brain|incapacitating)\b.*)?"
 )
+ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"  # an identifier after a spreadsheet
 _FEW = 64  # up to here a Python loop beats a query
 FEW_TO_LOOK_UP = 500  # the same, where the loop only asks a dict
 
@@ -155,11 +153,6 @@ def to_boolean(series: pl.Series) -> pl.Series:
     if series.dtype == pl.Boolean:
         return series
     return map_text(series, lambda text: _BOOLEANS.get(text.casefold().rstrip(".")), pl.Boolean)
-
-
-def parse_sex(text: str) -> str:
-    """`female`, `male`, or the level as it stands, in lower case."""
-    return _SEXES.get(text.casefold().rstrip("."), text.casefold())
 
 
 def parse_asa(value: object) -> tuple[int | None, bool]:

@@ -1,7 +1,8 @@
 """Shards: disjoint sets of patients, each small enough to clean and hold at once."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,7 @@ class Shard:
     parts: dict[str, Part]  # by table
     options: ReadingOptions  # without its data
     scratch: Scratch | None = None  # keeps the files that `parts` point to
+    history: timedelta | None = None  # see `Records`
 
     def load(self, tables: Iterable[str] | None = None) -> tuple[Records, Quality]:
         """Every row of its patients, and what cleaning found. `tables` limits the long ones."""
@@ -40,7 +42,8 @@ class Shard:
         long = {table: self._clean(table, quality) for table in self.parts if table in chosen}
         if "diagnoses" in long:
             long["diagnoses"] = match_encounters(long["diagnoses"], self.cases, quality)
-        return Records(self.cases, self.patients, **long, timezone=self.options.timezone), quality
+        records = Records(self.cases, self.patients, timezone=self.options.timezone)
+        return replace(records, history=self.history, **long), quality  # type: ignore[arg-type]
 
     def _clean(self, table: str, quality: Quality) -> pl.DataFrame:
         from periop.extract.cleaning.long_tables import clean
@@ -70,18 +73,20 @@ def patients_in(*frames: pl.DataFrame | None) -> pl.Series:
     return pl.concat([pl.Series("patient_id", dtype=pl.String), *given])
 
 
-def count_keys(table: str, rows_by_key: pl.DataFrame, whole: Records, quality: Quality) -> None:
-    """Count a table's rows, and those whose key is blank or is not in `whole`."""
+def known_keys(table: str, cases: pl.DataFrame | None, patients: pl.DataFrame | None) -> pl.Series:
+    """The distinct identifiers that a long table's rows can belong to."""
     by_case = KEY[table] == "case_id"
-    known = (
-        case_keys(whole.cases)["case_id"] if by_case else patients_in(whole.cases, whole.patients)
-    )
+    return levels_of(case_keys(cases)["case_id"] if by_case else patients_in(cases, patients))
+
+
+def count_keys(table: str, rows_by_key: pl.DataFrame, known: pl.Series, quality: Quality) -> None:
+    """Count a table's rows, and those whose key is blank or is not among the `known` ones."""
     key, rows = rows_by_key["key"], rows_by_key["rows"].to_numpy()
     quality.rows_read[table] += int(rows.sum())
     blank = rows[key.is_null().to_numpy()].sum() if key.has_nulls() else 0
     quality.count(table, KEY[table], issues.BLANK, "dropped", blank)
-    orphans = rows[look_up(key, levels_of(known)) < 0].sum() - blank
-    if by_case:
+    orphans = rows[look_up(key, known) < 0].sum() - blank
+    if KEY[table] == "case_id":
         quality.count(table, "case_id", issues.UNKNOWN_CASE, "dropped", orphans)
     elif len(known):
         quality.count(table, "patient_id", issues.UNKNOWN_PATIENT, "kept", orphans)

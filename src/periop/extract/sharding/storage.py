@@ -17,8 +17,9 @@ from periop.extract.cleaning.rows import (
     key_codes,
     settle_table,
 )
-from periop.extract.columns import FILE, KEY, NAME, ROW
-from periop.extract.formats.files import PIECE_ROWS, Raw
+from periop.extract.columns import FILE, KEY, NAME, ROW, is_wide
+from periop.extract.formats.files import PIECE_ROWS
+from periop.extract.layouts.arranging import Arranged
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.conventions import Conventions
 from periop.extract.parsing.values import look_up
@@ -69,12 +70,20 @@ class Stored:
 
     @classmethod
     def of(
-        cls, table: str, raw: Raw, names: dict[str, str], options: ReadingOptions, scratch: Scratch
+        cls,
+        table: str,
+        arranged: Arranged,
+        parquet: list[Path],
+        options: ReadingOptions,
+        scratch: Scratch,
+        exact_times: bool,
     ) -> "Stored":
-        frame = raw.frame.select(list(names)).rename(names)
-        conventions = settle_table(table, frame, options, raw.origin)
+        """`parquet` are the files that hold exactly the table's rows, if there are any."""
+        names = arranged.names
+        frame = arranged.frame.lazy().select(list(names)).rename(names)
+        conventions = settle_table(table, frame, options, arranged, exact_times)
         names = {old: new for old, new in names.items() if old not in (ROW, FILE)}
-        frame, files = frame.select(list(names.values())), raw.parquet
+        frame, files = frame.select(list(names.values())), [] if arranged.changed else parquet
         if not files and frame.select(pl.len()).collect(engine="streaming").item() > MEMORY_ROWS:
             files, names = [scratch.new_file()], {name: name for name in names.values()}
             frame.sink_parquet(files[0], compression="lz4", row_group_size=PIECE_ROWS)
@@ -95,6 +104,8 @@ class Stored:
         """Rows by canonical name and normalized unit."""
         terms = terminology(self.table, self.options)
         counts: dict[str, Counter[str | None]] = {}
+        if is_wide(self.table, self.columns):
+            return {}
         for batch in batches(self.pieces, BATCH_ROWS):
             if self.table == "drugs":  # a dose or a product's name can bring its own unit
                 frame = read_pieces(batch, [name for name in ENTRY_COLUMNS if name in self.columns])

@@ -8,9 +8,11 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
-from periop.extract.cleaning.rows import NAMING, key_codes, named, signal_and_unit, wide_signals
+from periop.extract.cleaning.rows import NAMING, key_codes, spellings
 from periop.extract.columns import KEY, NAME, is_wide
+from periop.extract.layouts.wide import measured_columns
 from periop.extract.options import ReadingOptions
+from periop.extract.parsing.values import as_string, distinct
 from periop.extract.sharding.pieces import BATCH_ROWS, MEMORY_ROWS, Piece, batches, read_pieces
 from periop.extract.terms.terminology import Terminology, terminology
 from periop.parallel import threads
@@ -33,15 +35,22 @@ def _names_by_key(
     from periop.extract.cleaning.kernels import distinct_pairs
 
     if is_wide(table, frame.columns):
-        given = wide_signals(frame.columns)
-        filled = np.zeros((len(given), key_count), np.bool_)
-        for marks, name in zip(filled, given, strict=True):
-            marks[keys[frame[name].is_not_null().to_numpy()]] = True
-        positions, keys = (each.astype(np.uint32) for each in filled.nonzero())
-        given = [signal_and_unit(header)[0] for header in given]
+        headers = measured_columns(table, frame.columns)
+        specimen_of, specimens = np.zeros(len(frame), np.uint32), [""]
+        if "specimen" in frame.columns:
+            specimen_of, levels = distinct(frame["specimen"])
+            specimens = as_string(levels).fill_null("").to_list()
+        filled = np.zeros((len(headers), len(specimens), key_count), np.bool_)
+        for marks, header in zip(filled, headers, strict=True):
+            has_value = frame[header].is_not_null().to_numpy()
+            marks[specimen_of[has_value], keys[has_value]] = True
+        positions, keys = (
+            each.astype(np.uint32) for each in filled.reshape(-1, key_count).nonzero()
+        )
+        given = [(terms.split(header)[0], "", each) for header in headers for each in specimens]
     else:
-        positions, given = named(table, frame, terms)
-    names, canonical = np.unique([terms.canonical(name) for name in given], return_inverse=True)
+        positions, given = spellings(table, frame)  # type: ignore[assignment]
+    names, canonical = np.unique([terms.canonical(*each) for each in given], return_inverse=True)
     owners, found = distinct_pairs(keys, positions, canonical, (key_count, len(names)))
     return owners, pl.Series(names.tolist(), dtype=pl.Categorical).gather(found)
 
@@ -64,7 +73,8 @@ def _look(
 
 def survey(table: str, pieces: list[Piece], columns: list[str], options: ReadingOptions) -> Survey:
     terms = terminology(table, options) if table in NAME else None
-    naming = wide_signals(columns) if is_wide(table, columns) else [NAME.get(table), *NAMING]
+    naming = [NAME.get(table), *NAMING]
+    naming += measured_columns(table, columns) if is_wide(table, columns) else []
     columns = [KEY[table], *(name for name in columns if terms and name in naming)]
     runs, pairs = pl.DataFrame(schema=_RUNS), pl.DataFrame(schema=_PAIRS)
     first, scattered, pairs_kept = 0, False, 0

@@ -67,6 +67,7 @@ class Terminology:
             if term.becomes and term.becomes not in self.terms:
                 raise InputError(f"terminology.{table}.{name}: there is no term '{term.becomes}'.")
         self._stated = {self._key(text) for term in extra.values() for text in term.synonyms}
+        self._stated |= {self._key(given) for given in extra if snake_case(given) in afresh}
         self._specimens = Terminology("specimens", options) if table == "labs" else None
         self.find = lru_cache(maxsize=65536)(self._find)
         self.split = lru_cache(maxsize=65536)(self._split)
@@ -100,6 +101,15 @@ class Terminology:
         """The name and the unit in a header such as `Creatinine (umol/L)`."""
         return split_unit(header, self._units)
 
+    def unit_in(self, given: str) -> str | None:
+        """The unit that a known name carries, if it is one that converts."""
+        name, unit = self.split(given)
+        if unit is None or self._known(given):
+            return None
+        return (
+            unit if normalize_unit(unit) in map(normalize_unit, self._units(name) or ()) else None
+        )
+
     def _units(self, given: str) -> list[str] | None:
         if (name := self._known(given)) is None:
             return None
@@ -110,7 +120,7 @@ class Terminology:
 
         For a laboratory test, its LOINC code and its specimen overrule its name.
         """
-        named = self._known(given) or self._known(self.split(given)[0])
+        named = self._known(given) or (self.unit_in(given) and self._known(self.split(given)[0]))
         coded = self._known(code) if code else None
         if self._specimens is None:
             return named or coded or snake_case(given.strip() or code or "")

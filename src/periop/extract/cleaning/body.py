@@ -1,0 +1,74 @@
+"""Age, weight and height, in whatever unit a header, a cell or the study gives."""
+
+import re
+from functools import lru_cache
+
+import polars as pl
+
+from periop.extract.columns import loose
+from periop.extract.options import AS_GIVEN, ReadingOptions
+from periop.extract.parsing.numerals import parse_number
+from periop.extract.parsing.values import map_text
+from periop.extract.terms.meanings import meanings
+from periop.extract.terms.units import normalize_unit, split_unit
+
+QUANTITIES = {name: own for name, own in meanings("cases").items() if own.unit}
+_FACTORS = {name: {str(own.unit): 1.0, **own.convert} for name, own in QUANTITIES.items()}
+
+_PART = re.compile(r"(\d+(?:[.,]\d+)?) ?([a-z]+|''|['\"′″’”]|)\.?[ ,-]*")
+_MARKS = {"'": "ft", "′": "ft", "’": "ft", "''": "in", '"': "in", "″": "in", "”": "in"}
+_NEXT_SMALLER = {"ft": "in", "st": "lb", "lb": "oz"}
+_BMI_FROM_POUNDS = 703
+
+
+@lru_cache(maxsize=65536)
+def quantity_in(header: str) -> tuple[str, str] | None:
+    """`Weight (lbs)` holds weight, in lb. None for any other kind of header."""
+    name, unit = split_unit(header, lambda name: _FACTORS.get(loose(name)))
+    unit = normalize_unit(unit)
+    return (loose(name), unit) if unit and unit in _FACTORS.get(loose(name), ()) else None
+
+
+def stated_unit(name: str, header: str, options: ReadingOptions) -> str | None:
+    """The unit of a column's bare numbers, by its header in the file or else by the study."""
+    setting = next((unit for key, unit in options.units.items() if loose(key) == name), None)
+    if setting == AS_GIVEN:
+        return AS_GIVEN
+    # Under `columns`, any header can be this quantity: `Wt (lb)`, `admission_weight_lbs`.
+    written = normalize_unit(
+        split_unit(header, lambda n: None if n == header else _FACTORS[name])[1]
+    )
+    return written if written in _FACTORS[name] else normalize_unit(setting)
+
+
+def factor(name: str, unit: str | None) -> float | None:
+    """From that unit to periop's; None where there is no way."""
+    return 1.0 if unit in (None, AS_GIVEN) else _FACTORS[name].get(str(unit))
+
+
+def with_typed_units(name: str, column: pl.Series) -> pl.Series:
+    """In periop's unit, the cells that bring their own: `202 lb`, `5'7"`, `2 y 3 mo`."""
+
+    def read(text: str) -> float | None:
+        text = text.casefold().replace("′′", '"')
+        parts = _PART.findall(text)
+        if not parts or _PART.sub("", text) or not parts[0][1]:
+            return None
+        total, unit = 0.0, ""
+        for digits, written in parts:
+            unit = _MARKS.get(written) or normalize_unit(written) or _NEXT_SMALLER.get(unit, "")
+            if unit not in _FACTORS[name] or not (number := parse_number(digits)):
+                return None
+            total += number.value * _FACTORS[name][unit]
+        return round(total, 10)
+
+    return map_text(column, read, pl.Float64)
+
+
+def converts_itself(sql: str, size: float) -> bool:
+    """Whether an expression was written for the file's unit, which is `size` of periop's."""
+    if size == 100:  # a height in metres needs no factor, and one in centimetres does
+        return not re.search(r"/\s*100\b|\b10000\b", sql)
+    numbers = map(float, re.findall(r"(?<![\w.])\d*\.?\d+", sql))
+    factors = (size, 1 / size, size / 100, 100 / size, _BMI_FROM_POUNDS)
+    return any(abs(number / each - 1) < 0.02 for number in numbers for each in factors)

@@ -1,0 +1,27 @@
+"""What whole columns showed about their coding, which a single new case could not."""
+
+from dataclasses import dataclass, field
+
+from periop.extract.options import AS_GIVEN, ReadingOptions, Term
+
+
+@dataclass
+class Learned:
+    """A saved model keeps it as settings, so that new data is read as its own was."""
+
+    missing: dict[str, list[str]] = field(default_factory=dict)  # codes, by column
+    sex: dict[str, list[str]] = field(default_factory=dict)  # letters that others decided
+    as_given: list[str] = field(default_factory=list)  # weight or height, in no unit of periop's
+
+    def added_to(self, options: ReadingOptions) -> dict[str, object]:
+        """The settings that change, for `model_copy`."""
+        missing = {
+            name: [*options.missing.get(name, []), *codes] for name, codes in self.missing.items()
+        }
+        terms = {level: Term(synonyms=letters) for level, letters in self.sex.items()}
+        sex = {"sex": terms | options.terminology.get("sex", {})} if terms else {}
+        return {
+            "missing": options.missing | missing,
+            "terminology": {**options.terminology, **sex},  # type: ignore[dict-item]
+            "units": options.units | dict.fromkeys(self.as_given, AS_GIVEN),
+        }

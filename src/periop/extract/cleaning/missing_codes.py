@@ -1,0 +1,101 @@
+"""Values that stand for "missing": those that a study names, and those that the data betrays."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from periop.extract.columns import loose
+from periop.extract.options import EVERY_COLUMN, ReadingOptions
+from periop.extract.parsing.numerals import parse_number
+from periop.extract.parsing.values import map_text
+
+# The usual codes of registries and statistics packages.
+_SMALL_NEGATIVE = (-9, -8, -7, -1)
+NEGATIVE = (-9999999, -999999, -99999, -9999, -999.9, -999, -888, -777, -99.9, -99, -88, -77)
+LARGE = (9999, 99999, 999999, 9999999, 99999999)
+_POSITIVE = (9, 88, 99, 99.9, 777, 888, 997, 998, 999, 999.9, 8888, 9998, *LARGE)
+_CANDIDATES = np.array([*NEGATIVE, *_SMALL_NEGATIVE, *_POSITIVE])
+
+
+def _own_lists(options: ReadingOptions, names: Iterable[str]) -> list[list[str]]:
+    wanted = set(map(loose, names)) - {""}
+    return [codes for name, codes in options.missing.items() if loose(name) in wanted]
+
+
+def stated_codes(options: ReadingOptions, names: Iterable[str]) -> list[str]:
+    """What the study lists under `missing` for a column that goes by these names."""
+    own = (code for codes in _own_lists(options, names) for code in codes)
+    return [*options.missing.get(EVERY_COLUMN, []), *own]
+
+
+def has_no_codes(options: ReadingOptions, names: Iterable[str]) -> bool:
+    """Whether the study says, by an empty list, that even a -99 in this column is a value."""
+    return [] in _own_lists(options, names)
+
+
+def _spelling(text: str) -> str | float:
+    number = parse_number(text)
+    return number.value if number and not number.censored and not number.unit else text.casefold()
+
+
+def is_among(column: pl.Series, codes: Iterable[str]) -> pl.Series:
+    """Words match in any letter case, and -99 matches -99.0."""
+    spellings = set(map(_spelling, codes))
+    if column.dtype.is_temporal():
+        days = [code[:10] for code in spellings if isinstance(code, str)]
+        return column.cast(pl.String).str.head(10).is_in(days).fill_null(False)
+    return map_text(column, lambda text: _spelling(text) in spellings, pl.Boolean).fill_null(False)
+
+
+def likely_codes(values: np.ndarray, *, few_rows: bool = False) -> list[float]:
+    """The usual codes that lie far from all other values of a column.
+
+    With `few_rows`, as in new data for a model, only a code that is hardly ever a value counts.
+    """
+    values = values[~np.isnan(values)]
+    suspect = np.isin(values, _CANDIDATES)
+    if not suspect.any():
+        return []
+    candidates, counts = np.unique(values[suspect], return_counts=True)
+    found: list[float] = []
+    # From the farthest inward, so that -999 does not make -99 look ordinary.
+    for code, count in sorted(zip(candidates.tolist(), counts, strict=True), key=_farthest_first):
+        if few_rows and code not in (*NEGATIVE, *LARGE):
+            continue
+        is_kin = suspect & (values / code > 0.7) & (abs(code) > 9)  # 998 beside 999
+        rest = values[~np.isin(values, [code, *found]) & ~is_kin]
+        if _is_far_below(code, count, rest) if code < 0 else _is_far_above(code, count, rest):
+            found.append(code)
+    return found
+
+
+def _farthest_first(pair: tuple[float, int]) -> float:
+    return -abs(pair[0])
+
+
+def _is_far_below(code: float, count: int, rest: np.ndarray) -> bool:
+    if code in NEGATIVE:
+        return bool(np.count_nonzero(rest < code / 2) * 10 < count)
+    rest = rest[~np.isin(rest, _SMALL_NEGATIVE)] if code < -1 else rest
+    if not len(rest) or rest.min() < 0:
+        return False
+    if code < -1:
+        return True
+    # -1 is also one step below 0, and the other half of a coding by -1 and 1.
+    levels, sizes = np.unique(rest, return_counts=True)
+    if levels[0] > 0:
+        return len(levels) > 2
+    return len(levels) > 10 and count >= 5 and count > 2 * sizes[:3].max()
+
+
+def _is_far_above(code: float, count: int, rest: np.ndarray) -> bool:
+    if not len(rest):
+        return code in LARGE
+    if code == 9:
+        return count >= 5 and set(rest.tolist()) <= {0, 1, 2, 3, 4}
+    if count < 3:
+        return bool(code > rest.max() * (3 if count > 1 else 6) and (code > 100 or count > 1))
+    # A pile, with no tail of values that leads up to it.
+    near = np.count_nonzero(rest > code * (0.7 if code > 100 else 0.4))
+    return bool(near * 10 < count)

@@ -1,0 +1,91 @@
+"""From any layout that periop knows to its own columns."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from periop.extract.cleaning.keys import by_key
+from periop.extract.columns import (
+    KEY,
+    REQUIRED,
+    UNNAMED,
+    canonical_names,
+    find_column,
+    is_wide,
+    visible,
+)
+from periop.extract.layouts.clocks import join_dates_and_times
+from periop.extract.layouts.numbered import stack_numbered_codes
+from periop.extract.layouts.offsets import Timeline
+from periop.extract.layouts.pressures import split_pressures
+from periop.extract.layouts.table import Table
+from periop.extract.layouts.wide import not_results
+from periop.extract.options import ReadingOptions
+
+
+@dataclass(frozen=True)
+class Arranged:
+    """A table in periop's layout, still untyped."""
+
+    frame: pl.LazyFrame | pl.DataFrame
+    names: dict[str, str]  # of the columns that are read. In `frame`: in periop
+    origin: str
+    changed: bool  # whether its rows differ from the file's
+    unread: list[str]
+    overnight: dict[str, str]  # see `join_dates_and_times`
+    has_offsets: bool
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {self.names[old]: old for old in visible(self.names)}
+
+    def collect(self) -> pl.DataFrame:
+        frame = self.frame if isinstance(self.frame, pl.DataFrame) else self.frame.collect()
+        return pl.DataFrame({new: frame[old] for old, new in self.names.items()})
+
+
+def opened(
+    name: str,
+    frame: pl.LazyFrame | pl.DataFrame,
+    origin: str,
+    options: ReadingOptions,
+    new_data: bool,
+) -> Table:
+    if not frame.collect_schema():  # `[]` in JSON has no columns either
+        frame = pl.DataFrame(schema=dict.fromkeys(REQUIRED[name], pl.String))
+    return Table(name, frame, origin, options, new_data)
+
+
+def _add_key(table: Table, cases: pl.DataFrame | None) -> None:
+    """A table may name its patient by the case or the stay, or a patient's only case by them."""
+    if cases is None or (key := KEY.get(table.name)) is None or key in table.headers:
+        return
+    for other in ("case_id", "encounter_id", "patient_id"):
+        header = table.headers.get(other) or find_column(other, table.columns)
+        if header and other != key and other in cases.columns:
+            pairs = cases.select(other, key).drop_nulls().unique()
+            if pairs[other].n_unique() == len(pairs):
+                table.put(key, by_key(header, pairs[other], pairs[key]), [header])
+                return
+
+
+def arrange(table: Table, timeline: Timeline | None = None) -> Arranged:
+    """`timeline` holds the cases, and is given for every table but cases and patients."""
+    stack_numbered_codes(table)
+    overnight, has_offsets = join_dates_and_times(table), False
+    if timeline:
+        has_offsets = timeline.place(table)
+        _add_key(table, timeline.cases)
+    split_pressures(table)
+    names = canonical_names(
+        table.name, table.schema.names(), table.renames, table.origin, new_data=table.new_data
+    )
+    if is_wide(table.name, names.values()):
+        others = not_results(table, names)
+        names = {old: new for old, new in names.items() if old not in others}
+    unread = [
+        header
+        for header in table.columns
+        if header not in (*names, *table.used) and not header.startswith(UNNAMED)
+    ]
+    return Arranged(table.frame, names, table.origin, table.changed, unread, overnight, has_offsets)

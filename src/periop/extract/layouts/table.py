@@ -1,0 +1,51 @@
+"""A table on its way from the file's layout to periop's."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from periop.extract.columns import matched_names, visible
+from periop.extract.options import ReadingOptions
+
+_SAMPLE = 200
+
+
+@dataclass
+class Table:
+    """Untyped rows under the file's own headers. Changes to a lazy frame cost nothing yet."""
+
+    name: str
+    frame: pl.LazyFrame | pl.DataFrame
+    origin: str
+    options: ReadingOptions
+    new_data: bool
+    changed: bool = False
+    used: set[str] = field(default_factory=set)  # headers that went into other columns
+
+    def __post_init__(self) -> None:
+        self.renames = self.options.renames(self.name)
+        self._look()
+
+    def _look(self) -> None:
+        self.schema = self.frame.collect_schema()
+        self.columns = visible(self.schema)
+        names = matched_names(
+            self.name, self.columns, self.renames, self.origin, new_data=self.new_data
+        )
+        self.headers = {new: old for old, new in names.items()}  # by periop's name
+
+    def replace(self, frame: pl.LazyFrame | pl.DataFrame, used: Iterable[str] = ()) -> None:
+        self.frame, self.changed = frame, True
+        self.used.update(used)
+        self._look()
+
+    def put(self, name: str, values: pl.Expr, used: Iterable[str] = ()) -> None:
+        """Make one of periop's columns, in place of the file's if it has one."""
+        self.replace(self.frame.with_columns(values.alias(self.headers.get(name, name))), used)
+
+    def sample(self, header: str) -> pl.Series:
+        """The first filled cells of a column."""
+        if isinstance(self.frame, pl.DataFrame):
+            return self.frame[header].drop_nulls().head(_SAMPLE)
+        return self.frame.select(header).drop_nulls().head(_SAMPLE).collect().to_series()
