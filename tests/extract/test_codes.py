@@ -155,6 +155,10 @@ def test_codes_that_a_spreadsheet_changed_for_good_stop_the_job(codes, cause):
         read(codes)
 
 
+def test_procedures_among_diagnoses_that_kept_their_zeros_are_strangers():
+    assert icd("008.45", "38.12", "43.5", "38.9") == {"icd9:00845", None, "icd9:0389"}
+
+
 def test_numbers_that_lost_nothing_are_read():
     assert icd(4280, 5849) == icd("4280.0", "5849.0") == {"icd9:4280", "icd9:5849"}
     assert icd("4111", "401") == {"icd9:4111", "icd9:401"}
@@ -189,6 +193,15 @@ def test_procedures_are_listed_too_but_a_name_stays_whole(cell, codes):
 def test_a_cpt_code_is_no_icd9_procedure():
     assert icd("36415", "36.15", table="procedures") == {None, "icd9:3615"}
     assert icd("1.31", table="procedures", system="icd9") == {"icd9:0131"}
+
+
+def test_many_rows_keep_their_own_codes_and_flags():
+    cells, flags = ["I10;N17.9", None, "J18.9"] * 40, ["Y;N", "Y", "N"] * 40
+    diagnoses, _ = read(cells, poa=flags, encounter_id=list(map(str, range(120))))
+    assert set(diagnoses.select(pl.col("encounter_id").cast(int) % 3, "code", "poa").rows()) == {
+        (0, "I10", "Y"), (0, "N179", "N"), (2, "J189", "N"),
+    }  # fmt: skip
+    assert len(diagnoses) == 120
 
 
 def test_codes_cut_to_three_characters_are_said_to_be():

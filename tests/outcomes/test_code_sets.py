@@ -62,4 +62,5 @@ def test_comorbidities_that_codes_cannot_tell_are_missing():
     assert cut["charlson_diabetes_with_chronic_complication"] is cut["charlson"] is None
     assert found("C78", "I50")["charlson"] == 7
     assert found("E11", "E11.22")["charlson"] == 2
+    assert found("F05")["charlson"] == 0
     assert found("428251008")["charlson"] is None

@@ -18,7 +18,7 @@ from periop.extract.parsing.values import levels_of
 from periop.extract.records import TIME, Records
 
 MICROSECOND = timedelta(microseconds=1)
-_DAY = 1440 * MINUTE  # a code dated the day of discharge is known at the end of that day
+_DAY = 1440 * MINUTE
 _FLAGS = ["Y", "N", "W", UNREAD_FLAG]  # "unknown" and "exempt" are written on clinic codes too
 
 
@@ -55,6 +55,8 @@ def _times(frame: pl.DataFrame, column: str) -> np.ndarray:
 
 
 def _start_of_day(stamps: np.ndarray, zone: str | None) -> np.ndarray:
+    if zone is None:
+        return stamps - stamps % _DAY
     times = pl.Series(np.where(stamps == NEVER, 0, stamps)).cast(TIME)
     return microseconds(to_utc(to_local(times, zone).dt.truncate("1d"), zone))
 
@@ -134,6 +136,7 @@ def place(codes: pl.DataFrame, rows: pl.DataFrame, records: Records, before: tim
     return Placed(
         known_at,
         own=same | undated | (open_to_doubt & (since | flagged)),
+        # A code dated the day of discharge is known at the end of that day.
         later=~same & ((known_at > ends[row] + _DAY) | (other & ~in_time)),
         guessed=open_to_doubt & near & (admitted == NEVER)[row],
     )

@@ -17,7 +17,7 @@ import polars as pl
 from periop.cohort.arrays import positions
 from periop.cohort.cut import Known
 from periop.extract.columns import snake_case
-from periop.extract.parsing.codes import CATEGORY
+from periop.extract.parsing.codes import CATEGORY, code_systems
 from periop.extract.parsing.values import levels_of
 from periop.features.base import YES_NO, Block, Feature
 
@@ -60,6 +60,8 @@ class _Index:
                     _set_bit(self._prefixes, f"{system}:{prefix}", bit)
                     if len(prefix) > CATEGORY:
                         _set_bit(self._divided, f"{system}:{prefix[:CATEGORY]}", bit)
+        for key in code_systems()["complete"]:
+            self._divided.pop(key, None)
 
     def present(
         self, keys: pl.Series, key_of: np.ndarray, row: np.ndarray, height: int
@@ -145,5 +147,5 @@ class Diagnoses(Block):
             parts += [index.totals(present)]
             parts += [present] if self.conditions else []
         issue = "too short to tell a comorbidity, so it and its index are missing for a case"
-        known.count("diagnoses", "code", issue, "kept", np.count_nonzero(undecided[np.unique(row)]))
+        known.count("diagnoses", "code", issue, "kept", undecided[np.unique(row)].sum())
         return self.frame(np.vstack(parts))

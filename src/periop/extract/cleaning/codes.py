@@ -31,6 +31,7 @@ _FIXES = {
     NOT_ICD: "Export ICD codes, or name each code's own system in a column `system`.",
     UNKNOWN_SYSTEM: "In the column `system`, write icd9 or icd10; or local, if they are not ICD.",
 }
+_FEW = 64  # rows that are read faster than they are told apart
 _READ = dict.fromkeys(["code", "system", "icd", "poa", "issue"], pl.String)
 _Read = tuple[str, str | None, str | None, str | None, str | None]
 
@@ -59,6 +60,8 @@ def _why_not_icd(code: str, system: str | None, table: str, style: CodeStyle) ->
 
 def _spellings(*columns: pl.Series) -> tuple[np.ndarray, list[tuple[str | None, ...]]]:
     """Each row's position among the different combinations of the columns' texts."""
+    if len(columns[0]) <= _FEW:
+        return np.arange(len(columns[0])), list(zip(*map(as_string, columns), strict=True))
     combined = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         positions, values = distinct(column)
@@ -72,7 +75,8 @@ def _one_code_a_row(rows: Rows, *others: pl.Series) -> tuple[Rows, pl.DataFrame]
     cells, style = rows.column("code"), rows.conventions.codes
     cells = as_string(cells) if cells.dtype.is_nested() else cells
     systems = map_text(rows.column("system"), normalize_system)
-    positions, spellings = _spellings(cells, systems, rows.column("poa"))
+    flags = rows.column("poa")
+    positions, spellings = _spellings(cells, systems, flags)
     read = [
         list(_read_cell(cell or "", system, poa or "", rows.table, style))
         for cell, system, poa in spellings
@@ -83,7 +87,7 @@ def _one_code_a_row(rows: Rows, *others: pl.Series) -> tuple[Rows, pl.DataFrame]
     row = np.repeat(np.arange(len(lengths)), lengths)
     place = np.arange(len(row)) + (np.cumsum(counts)[positions] - np.cumsum(lengths))[row]
     codes = pl.DataFrame([code for each in read for code in each], _READ, orient="row")[place]
-    _count(rows, codes, cells[row], rows.column("poa")[row])
+    _count(rows, codes, cells[row], flags[row])
     listed = replace(rows, frame=codes, owners=rows.owners[row])
     return listed, codes.hstack([each[row] for each in others])
 

@@ -22,12 +22,14 @@ class CodeStyle:
         revision: Which ICD a code is of, if it names no system and has the shape of both.
         danish: Some codes can only be Danish.
         lost_zeros: Codes with a point were stored as numbers, so that 518 stands for 518.0.
+        has_zeros: Some codes begin with a zero, so others are less likely to have lost theirs.
         categories: No code has more than three characters.
     """
 
     revision: str | None = None
     danish: bool = False
     lost_zeros: bool = False
+    has_zeros: bool = False
     categories: bool = False
 
 
@@ -47,6 +49,12 @@ class Icd(NamedTuple):
 @cache
 def code_systems() -> dict[str, Any]:
     return data_file("code_systems")
+
+
+@cache
+def without_zeros(kind: str) -> frozenset[str]:
+    """ICD-9 diagnoses less their leading zeros: those that are `telling`, or `possible`."""
+    return frozenset(data_file("icd9_zeros")[kind].split())
 
 
 def _fits(pattern: str, text: str) -> bool:
@@ -87,6 +95,11 @@ def restore_number(code: str, table: str, style: CodeStyle) -> str:
         return code if int(decimals) else whole
     if len(decimals) > 2 and abs(float(code) - round(float(code), 2)) < _FLOAT_ERROR:
         whole, decimals = f"{float(code):.2f}".removesuffix("0").split(".")
+    if style.has_zeros and len(whole) == width - 1:
+        # Here it may be a procedure: 38.12 is an endarterectomy, and 038.12 is sepsis.
+        bare = whole + decimals
+        if len(decimals) > 1 or not any(bare in without_zeros(k) for k in ("telling", "possible")):
+            return code
     return f"{whole.zfill(width)}.{decimals}"
 
 

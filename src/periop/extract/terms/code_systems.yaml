@@ -41,6 +41,9 @@ only:
   icd9: 'E(0[0-3]\d\d|8[12]\d\d?|86\d\d|87[013-689]\d|89[0-35-79]\d|9\d\d\d?)'
   icd10: 'V(00|9[2-9]).*'
 
+# Complete in ICD-10-CM, although a comorbidity index lists only one of WHO's subdivisions of it.
+complete: ["icd10:F05"]
+
 # ICD-11's digestive chapter has these shapes too, so they are Danish only beside other Danish codes.
 danish_or_icd11: 'D[A-E]\d\d(\..*)?'
 
