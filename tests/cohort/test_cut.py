@@ -108,6 +108,8 @@ def test_the_order_of_rows_changes_nothing_even_with_ties(hospital, moment):
     for table, column in {"labs": "value", "vitals": "value", "drugs": "dose"}.items():
         if raw[table][column].dtype.is_numeric():
             tied = raw[table].gather_every(7).with_columns(pl.col(column) * 1.02)
+            if table == "drugs":  # of two rates at one time, the later row runs
+                tied = tied.filter(~pl.col("unit").cast(pl.String).str.contains("/"))
             raw[table] = pl.concat([raw[table], tied], how="vertical_relaxed")
     results = []
     for seed in (0, 1):

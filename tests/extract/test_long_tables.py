@@ -218,6 +218,7 @@ def test_drugs():
     assert drugs.select("drug", "dose", "unit").rows() == [
         ("crystalloid", 500, "mL"),
         ("norepinephrine", 0.1, "ug/kg/min"),
+        ("propofol", None, "mg"),
     ]
     assert {key[2] for key in issues(quality)} == {"negative", "before time", "not in cases"}
 

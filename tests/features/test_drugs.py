@@ -96,7 +96,7 @@ def test_an_inhaled_agent_has_levels_and_no_total():
 @pytest.mark.parametrize(
     ("case", "drugs", "message"),
     [
-        (CASE, [(0, "propofol", 100, "mg"), (5, "propofol", 5, "mL")], "propofol in 'mg' cannot"),
+        (CASE, [(0, "crystalloid", 100, "mg")], "crystalloid in 'mg' cannot"),
         (CASE, [(0, "norepinephrine", 5, "mL/h")], "norepinephrine in 'mL/h' cannot be converted"),
         (CASE, [(0, "fentanyl", 5, None), (1, "urine", 5, "mL")], "fentanyl have no `unit`"),
         ({"end": 60}, [(0, "propofol", 2, "mg/kg"), (5, "propofol", 50, "mg")], "no `weight`"),

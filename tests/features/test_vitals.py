@@ -189,7 +189,7 @@ READINGS = st.dictionaries(st.integers(0, 7200), st.integers(-20, 280), min_size
 @given(READINGS, st.integers(1, 7200))
 def test_held_map_agrees_with_a_walk_through_every_second(readings, moment):
     vitals = [(second / 60, "map", value) for second, value in readings.items()]
-    found = features_of({"end": moment / 60}, ["vitals"], vitals=vitals)
+    found = features_of({"end": moment / 60}, [{"vitals": {"longest_gap": "10min"}}], vitals=vitals)
     valid = {s: v for s, v in readings.items() if 15 <= v <= 250 and s <= moment}
     seconds, latest = [], None
     for second in range(moment):
@@ -213,7 +213,8 @@ def test_held_map_agrees_with_a_walk_through_every_second(readings, moment):
 @given(st.dictionaries(st.integers(0, 60), st.integers(30, 100), min_size=1, max_size=20))
 def test_linear_map_agrees_with_a_fine_grid(readings):
     vitals = [(minute, "map", value) for minute, value in readings.items()]
-    found = features_of({"end": 60}, [{"vitals": {"between_readings": "linear"}}], vitals=vitals)
+    block = {"vitals": {"between_readings": "linear", "longest_gap": "10min"}}
+    found = features_of({"end": 60}, [block], vitals=vitals)
     times, values = np.array(sorted(readings.items())).T
     grid = np.arange(times[0] + 0.0005, times[-1], 0.001)
     grid = grid[np.diff(times)[np.searchsorted(times, grid) - 1] <= 10]

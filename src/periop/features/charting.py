@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from periop.extract.reading import Extract
 
 # All of these limits are periop's own.
-HOLD = timedelta(minutes=10)  # of a reading charted every five minutes or more often
+HOLD = timedelta(minutes=10)  # of a reading, unless readings are usually further apart
 LONGEST_ANESTHETIC = timedelta(hours=20)  # a case as long as this is a stay, as in an ICU
 _LONGEST_RATE = timedelta(hours=12)  # where only changes are charted
 _SHORTEST_RATE = timedelta(hours=4)
-_FEWEST_STEPS = 3  # fewer say nothing of a routine
+# A routine shows in a few even steps, or in many series however uneven.
+_FEWEST_STEPS, _MANY_SERIES = 3, 10
 _SAMPLED_ROWS, _SAMPLED_CASES, _CLUSTERS = 400_000, (16, 400), 8
 _PRESSURES = ("map", "sbp", "map_cuff", "sbp_cuff")
 
@@ -32,14 +33,13 @@ _time = pl.col("time")
 def reading_gap(extract: "Extract") -> timedelta:
     """How long a vital sign holds: twice the usual interval, so that one may be missed."""
     if extract not in _reading_gaps:
-        interval, step = _reading_interval(extract), timedelta(minutes=5)
-        sparse = interval is not None and interval >= 0.75 * HOLD
-        _reading_gaps[extract] = step * round(2 * interval / step) if interval and sparse else HOLD
+        interval, step = _reading_interval(extract) or HOLD, timedelta(minutes=5)
+        _reading_gaps[extract] = step * round(2 * interval / step) if interval > HOLD else HOLD
     return _reading_gaps[extract]
 
 
 def _reading_interval(extract: "Extract") -> timedelta | None:
-    """That of blood pressure, or else of any signal; from `start` to `end` where it is read then."""
+    """That of blood pressure, or else of any signal; during the case, if it is read then."""
     if (vitals := _sample(extract, "vitals")) is None or extract.cases is None:
         return None
     pressures = vitals.filter(pl.col("signal").cast(pl.String).is_in(_PRESSURES))
@@ -52,7 +52,7 @@ def _reading_interval(extract: "Extract") -> timedelta | None:
     during = readings.filter(
         (_time >= pl.col("start")).fill_null(True), (_time <= pl.col("end")).fill_null(True)
     )
-    return _usual_step(during, "case_id") or _usual_step(readings, "case_id")
+    return _usual_step(during, ["case_id"], 0.75) or _usual_step(readings, ["case_id"], 0.75)
 
 
 def rate_gap(extract: "Extract") -> timedelta | None:
@@ -64,10 +64,11 @@ def rate_gap(extract: "Extract") -> timedelta | None:
         return None
     line = ["case_id", "drug", "given_as"]
     repeated = rates.select((pl.col("dose").diff() == 0).over(line).mean()).item()
-    step = _usual_step(rates, *line)
+    step = _usual_step(rates, line, 0.5)
     if not step or (repeated or 0) < 0.25:  # only changes are charted
         return _LONGEST_RATE
-    return max(timedelta(hours=round(4 * step / timedelta(hours=1))), _SHORTEST_RATE)
+    gap = timedelta(hours=round(4 * step / timedelta(hours=1)))
+    return min(max(gap, _SHORTEST_RATE), _LONGEST_RATE)
 
 
 def mostly_stays(extract: "Extract") -> bool:
@@ -79,13 +80,18 @@ def mostly_stays(extract: "Extract") -> bool:
     return 2 * lasts.sum() > lasts.count()
 
 
-def _usual_step(rows: pl.DataFrame, *series: str) -> timedelta | None:
-    """Three series in four are charted at least this often, each by its median step."""
-    steps = rows.group_by(series).agg(
-        step=_time.unique().sort().diff().median(), steps=_time.n_unique() - 1
-    )
-    usual = steps.filter(pl.col("steps") >= _FEWEST_STEPS)["step"].sort()
-    return usual[3 * (len(usual) - 1) // 4] if len(usual) else None
+def _usual_step(rows: pl.DataFrame, series: list[str], share: float) -> timedelta | None:
+    """This share of the series is charted at least this often, each by its median step."""
+    step = _time.unique().sort().diff().drop_nulls()
+    even = ((step - step.median()).abs() <= step.median() / 5).sum()
+    steps = rows.group_by(series).agg(step=step.median(), steps=step.len(), even=even)
+    steps = steps.filter(pl.col("steps") >= _FEWEST_STEPS)
+    if len(steps) < _MANY_SERIES:
+        steps = steps.filter(
+            pl.col("even") >= pl.max_horizontal(_FEWEST_STEPS, pl.col("steps") / 2)
+        )
+    usual = steps["step"].sort()
+    return usual[int(share * (len(usual) - 1))] if len(usual) else None
 
 
 def _sample(extract: "Extract", table: str) -> pl.DataFrame | None:

@@ -14,7 +14,7 @@ from periop.extract.terms.dose_units import conversion, parse_unit
 from periop.features.charting import LONGEST_ANESTHETIC
 
 _WEIGHT_KG = (0.2, 650)
-_ONE_MINUTE = timedelta(minutes=1)
+_ONE_MINUTE, _MINUTES_A_DAY = timedelta(minutes=1), 1440
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Doses:
         if self._rules.runs_until_end:
             brief = np.nan_to_num(end) - start < LONGEST_ANESTHETIC / _ONE_MINUTE
             stated |= brief & (begins <= np.nan_to_num(end)) & (lapses >= start)
-        lapsed = ~stated & (lapses < np.minimum(ends, 0)) & (self._dose != 0)
+        lapsed = ~stated & (lapses < np.minimum(ends, 0)) & (self._dose > 0)  # unknown stays so
         return np.where(lapsed, lapses, ends), lapsed
 
     def any_of(self, drugs: Collection[str], *, others: bool = False) -> np.ndarray:
@@ -116,6 +116,13 @@ class Doses:
         """Which rows have an entry for it in the time that totals cover."""
         latest = np.where(self._lasting, self._ends, np.fmax(self._begins, self._stops))
         return self._rows_with(self._are([loss]) & (latest >= self._since))
+
+    def excessive(self, daily: Mapping[str, float]) -> np.ndarray:
+        """Where a fluid or loss adds up to more mL than this for each day, and at least for one."""
+        days = np.ones(self._height)
+        np.maximum.at(days, self._row, -np.maximum(self._begins, self._since) / _MINUTES_A_DAY)
+        volumes = self.totals(dict.fromkeys(daily, "mL"), strict=False)
+        return volumes > np.array(list(daily.values()))[:, None] * days
 
     def _are(self, drugs: Collection[str]) -> np.ndarray:
         return np.array([drug in drugs for drug in self._drugs], bool)[self._drug]

@@ -1,11 +1,11 @@
 """Drugs, fluids, blood and losses up to the moment."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
-from pydantic import AfterValidator, NonNegativeInt
+from pydantic import AfterValidator, NonNegativeInt, PositiveFloat
 
 from periop.cohort.cut import Known
 from periop.cohort.moments import Moment
@@ -13,6 +13,7 @@ from periop.core.problems import raise_all
 from periop.errors import InputError
 from periop.extract.columns import find_column
 from periop.extract.terms.dose_units import FLUIDS, LOSSES, parse_concentration, parse_unit
+from periop.extract.terms.terminology import terminology
 from periop.features.base import Block, Feature
 from periop.features.charting import mostly_stays, rate_gap
 from periop.features.doses import DoseRules, Doses
@@ -52,6 +53,7 @@ class Drugs(Block):
         runs_until_end: Whether a rate set during an anesthetic is exempt from `longest_gap`.
         separate_feeds: Whether a case needs an entry for some drug to have 0 of the others, and
             one for some fluid to have 0 of the other fluids. If not, any entry will do.
+        highest_daily: The most mL of a fluid or loss that is plausible in a day.
     """
 
     name: ClassVar[str] = "drugs"
@@ -72,6 +74,7 @@ class Drugs(Block):
     longest_gap: Duration | None = None
     runs_until_end: bool | None = None
     separate_feeds: bool | None = None
+    highest_daily: dict[str, PositiveFloat] = {}  # noqa: RUF012
 
     def resolve(self, extract: "Extract", moment: Moment) -> Self:
         present = {d: n for d, n in extract.names("drugs").items() if d not in self.exclude}
@@ -105,6 +108,7 @@ class Drugs(Block):
             longest_gap=rate_gap(extract) if gap is None else gap,
             runs_until_end=until_end,
             separate_feeds=self.separate_feeds is not False,
+            highest_daily=_highest_volumes(units, extract) | self.highest_daily,
         )
 
     def case_columns(self) -> set[str]:
@@ -137,6 +141,10 @@ class Drugs(Block):
             drug: doses.measured(drug) if drug in LOSSES else has_fluids
             for drug in self.units.keys() & {*FLUIDS, *LOSSES}
         }
+        excessive = doses.excessive(self.highest_daily)
+        for drug, wrong in zip(self.highest_daily, excessive, strict=True):
+            charted[drug] = charted.get(drug, has_drugs) & ~wrong
+            known.count("drugs", drug, "cases with an implausible total", "missing", wrong.sum())
 
         def where_charted(values: np.ndarray, drugs: Iterable[str]) -> np.ndarray:
             for row, drug in zip(values, drugs, strict=True):
@@ -159,7 +167,7 @@ class Drugs(Block):
             balance = self._volume(doses, FLUIDS) - self._volume(doses, LOSSES)
             unknown = (has_fluids & np.isnan(balance)).sum()
             known.count("drugs", "unit", "cases with a fluid of unknown volume", "missing", unknown)
-            balance[~has_fluids] = np.nan
+            balance[~has_fluids | excessive.any(axis=0)] = np.nan
             parts += [balance, balance / doses.weight] if self.weight else [balance]
         self._count(known, doses, has_drugs, has_fluids)
         return self.frame(np.vstack(parts))
@@ -209,6 +217,18 @@ class Drugs(Block):
     def _volume(self, doses: Doses, fluids: tuple[str, ...]) -> np.ndarray:
         units = {fluid: "mL" for fluid in fluids if fluid not in self.exclude}
         return doses.totals(units, strict=False).sum(axis=0)
+
+
+def _highest_volumes(drugs: Collection[str], extract: "Extract") -> dict[str, float]:
+    """What is too much for one entry is too much for a day's entries together."""
+    terms = terminology("drugs", extract.options).terms
+    return {
+        drug: most * parse_unit(unit).size
+        for drug in (*FLUIDS, *LOSSES)
+        if drug in drugs
+        for unit, most in terms[drug].highest.items()
+        if parse_unit(unit).form == ("mL", False, False)
+    }
 
 
 def _label(wording: str, drug: str, unit: str) -> str:

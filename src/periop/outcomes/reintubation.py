@@ -90,7 +90,7 @@ class ReintubationOutcome(Outcome):
             "row", "patient_id", "start", "end", "admitted", "stay_ends",
             awake=pl.when(asleep).then(end).otherwise(start),  # a stay excuses no new tube
         )  # fmt: skip
-        paired = spans.join(airway, on="patient_id", maintain_order="left_right")
+        paired = spans.join(airway.drop("extubated"), on="patient_id", maintain_order="left_right")
         in_stay = (pl.coalesce(stay_ends, end + _WITHOUT_DISCHARGE) >= _time).fill_null(True)
         own = paired.filter(start - self.induction_margin <= _time, in_stay)
         # If the first sign of an airway is a new tube after the anesthetic, the case had none.

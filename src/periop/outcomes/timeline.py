@@ -51,7 +51,8 @@ def timeline(rows: pl.DataFrame, records: Records) -> pl.DataFrame:
         .agg(fatal_by=stay_ends.max())
         .with_columns(fatal_from=_earliest_meaning(pl.col("fatal_by"), zone))
     )
-    notes = events(records, "death_note").group_by("patient_id").agg(noted=pl.col("time").min())
+    notes = events(records, "death_note").group_by("patient_id").agg(pl.col("time").min())
+    notes = notes.select("patient_id", noted=_earliest_meaning(pl.col("time"), zone))
     frame = with_schema(rows, _CASE_COLUMNS).with_row_index("row")
     for facts in (with_schema(records.patients, _PATIENT_COLUMNS), fatal_stays, notes):
         frame = frame.join(facts, on="patient_id", how="left", maintain_order="left")

@@ -50,25 +50,27 @@ def clean_drugs(rows: Rows) -> pl.DataFrame:
     unknown: something may have been given. Only a dose above 0 needs a unit.
     """
     entries = _entries(rows)
-    entries = entries.with_columns(fate=_fate_by_itself())
-    entries = _with_earlier_rates(entries, rows)
-    _count(rows, entries)
-
-    def fated(*kinds: int) -> pl.Expr:
-        names = [name for name, (kind, *_) in _FATES.items() if kind in kinds]
-        return _fate.is_in(names).fill_null(False)
-
-    entries = entries.with_columns(
-        dose=pl.when(fated(_NOTHING, _ENDS)).then(0.0).when(~fated(_UNKNOWN)).then(_dose),
-        lasting=(_lasting & ~fated(_NOTHING)) | fated(_ENDS),
-        minutes=(pl.col("stop") - pl.col("time")) / timedelta(minutes=1),
-    )
-    strays = implausible(rows, entries.with_columns(dose=pl.when(pl.Series(rows.keep)).then(_dose)))
-    kept = entries.with_columns(entries["dose"].set(pl.Series(strays), None))[_COLUMNS]
-    kept = kept.filter(rows.keep)
+    is_plain = ((entries["dose"] > 0) & entries["action"].is_null()).fill_null(False)
+    if (is_plain & ~entries["dated"]).all():  # as in most live requests
+        rows.count("dose", issues.NOT_A_NUMBER, "missing", 0, among=len(entries))
+    else:
+        entries = _with_earlier_rates(entries.with_columns(fate=_fate_by_itself()), rows)
+        _count(rows, entries)
+        entries = entries.with_columns(
+            dose=pl.when(_fated(_NOTHING, _ENDS)).then(0.0).when(~_fated(_UNKNOWN)).then(_dose),
+            lasting=(_lasting & ~_fated(_NOTHING)) | _fated(_ENDS),
+        )
+    if len(strays := implausible(rows, entries)):
+        entries = entries.with_columns(entries["dose"].clone().scatter(strays, None))
+    kept = entries[:, _COLUMNS].filter(rows.keep)
     unique = kept.unique(keep="last", maintain_order=True)
     rows.count("", issues.DUPLICATE, "dropped", len(kept) - len(unique))
     return unique.sort("case_id", "time", "drug", maintain_order=True)
+
+
+def _fated(*kinds: int) -> pl.Expr:
+    names = [name for name, (kind, *_) in _FATES.items() if kind in kinds]
+    return _fate.is_in(names).fill_null(False)
 
 
 def _entries(rows: Rows) -> pl.DataFrame:
@@ -87,9 +89,10 @@ def _entries(rows: Rows) -> pl.DataFrame:
     unmeasured = entries["dose"].is_null() & ~entries["unreadable"] & drug.is_in(LOSSES)
     rows.drop(unmeasured, "dose", "a loss with no volume")
     given_as = map_text(rows.column("drug"), snake_case).set(~drug.is_in(_POOLED), None)
-    return entries.with_columns(
-        rows.key(), drug, time=time, stop=stop, given_as=given_as, dated=begun.is_date
-    )
+    minutes = (stop - time).dt.total_seconds() / 60
+    named = {"time": time, "stop": stop, "given_as": given_as, "dated": begun.is_date}
+    more = [column.alias(name) for name, column in (named | {"minutes": minutes}).items()]
+    return entries.hstack([rows.key(), drug, *more])
 
 
 def _fate_by_itself() -> pl.Expr:

@@ -38,7 +38,7 @@ def _action(terms: Terminology, text: str) -> str:
                 break
         words = words[length:]
     # `Stopped: no longer needed` is a stop, and `Not stopped` is a phrase of its own.
-    order = (STOPPED, HELD, NOT_GIVEN, UNKNOWN, CHECKED, GIVEN)
+    order: tuple[str, ...] = (STOPPED, HELD, NOT_GIVEN, UNKNOWN, CHECKED, GIVEN)
     if re.match(r"(?i)not?\b|cancel", text) or re.search(r"(?i)\berror\b", text):
         order = (UNKNOWN, NOT_GIVEN)
     return next((name for name in order if name in found), UNRECOGNIZED)

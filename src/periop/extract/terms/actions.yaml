@@ -2,9 +2,9 @@
 # `Held: low pressure`, is read by the phrases in it.
 not_given:
   ["no", "n", "not", "false", "f", "0", none, never, absent, negative, refused, declined, missed,
-   omitted, skipped, withheld, cancelled, canceled, cancel, error, erroneous, deleted, void, voided,
-   invalid, rewritten, wasted, returned, due, pending, planned, ordered, scheduled, preparation,
-   unhold, not stopped, not removed]
+   omitted, skipped, withheld, cancelled, canceled, cancel, in error, erroneous, deleted, void,
+   voided, invalid, rewritten, wasted, returned, due, pending, planned, ordered, scheduled,
+   preparation, unhold, not stopped, not removed]
 held: [hold, on hold, paused, pause, suspended, interrupted, "off"]
 stopped:
   [stop, discontinued, discontinue, dc, dcd, d/c, d/c'd, ended, end, finished, finished running,
@@ -17,4 +17,4 @@ given:
    completed, complete, final, confirmed, in progress, active, running, infusing, "on", start,
    started, begin, new bag, new syringe, restart, restarted, resume, resumed, change, changed,
    titrated, increased, decreased, bolus, push, applied, infused, transfused, recorded, charted]
-unknown: [unk, not known, not recorded, not documented, not assessed, unsure]
+unknown: [unk, not known, not recorded, not documented, not assessed, unsure, error]

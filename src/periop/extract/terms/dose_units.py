@@ -34,6 +34,11 @@ class DoseUnit(NamedTuple):
     level: bool  # a concentration, such as 2% of an inhaled agent: it lasts, but has no total
 
     @property
+    def form(self) -> tuple[str, bool, bool]:
+        """The same for units that differ only in size."""
+        return self.kind, self.per_kg, self.rate
+
+    @property
     def lasts(self) -> bool:
         """Whether a dose in it holds until it is changed."""
         return self.rate or self.level

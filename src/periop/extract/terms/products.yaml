@@ -8,7 +8,7 @@ forms: [iv, i v, intravenous, intravenously, injection, injectable, inj, infusio
   amp, bag, glass bottle, pf, preservative free, std, standard, max, single, double, quad, strength,
   conc, concentration, concentrated, central, peripheral, line, adult, pediatric, paediatric,
   anesthesia, anaesthesia, titrated, titratable, maintenance, dose, rate, volume, transfuse,
-  transfusion, leukoreduced, irradiated, usp, in, for, per, iso osmotic, iso osm]
+  transfusion, leukoreduced, irradiated, usp, in, for, per, iso osmotic, iso osm, unknown]
 # Fluids that a drug is diluted in. Named alone, they are crystalloid.
 diluents: [saline, normal saline, ns, nss, d5, d5w, d5ns, d5nss, d5lr, ivf]
 # The same, if at one of these strengths in percent: at any other, or with none, they may be a drug.
