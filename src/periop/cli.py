@@ -67,10 +67,15 @@ def init(
     date_order: Annotated[str | None, typer.Option(help="day_first or month_first.")] = None,
     decimal: Annotated[str | None, typer.Option(help="point or comma.")] = None,
     timezone: Annotated[str | None, typer.Option(help="Such as Europe/Paris.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as gbk or windows-1251.")] = None,
+    offsets: Annotated[
+        str | None, typer.Option(help="Times are numbers of: s, min, h or d; or 'min from start'.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Draft a commented study from the data."""
     reading = {"date_order": date_order, "decimal": decimal, "timezone": timezone}
+    reading |= {"encoding": encoding, "offsets": offsets}
     path = periop.init(data, outcome, output, overwrite=overwrite, **reading)
     print(f"Wrote {path}. Read it through, then run `periop check` or `periop run` on it.")
 
