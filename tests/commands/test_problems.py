@@ -101,12 +101,18 @@ def test_what_needs_an_unreadable_table_waits():
     assert result.waiting == ["outcomes: aki", "features: labs"]
 
 
-def test_what_needs_an_unreadable_column_waits():
+def test_unreadable_columns_have_no_follow_on_errors():
     data = hospital()
     data["cases"] = data["cases"].with_columns(end=pl.lit("soon"), age=pl.lit("old"))
     result = periop.check(study(data, predictors=["age", "frailty"], features=["labs"]))
     assert sorted(each.column for each in result.problems) == ["", "age", "end"]
-    assert "predictors: age" in result.waiting
+
+
+def test_what_needs_a_column_that_could_not_be_derived_waits():
+    wrong = {"derive": {"bmi": "mass / 3"}, "cohort": {"where": "bmi > 20"}}
+    result = periop.check(study(hospital(), **wrong, predictors=["bmi", "frailty"]))
+    assert len(result.problems) == 2
+    assert all(name in said(result.problems) for name in ("mass", "frailty"))
 
 
 def test_data_that_cannot_be_opened_is_a_problem_too(tmp_path):

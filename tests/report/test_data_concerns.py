@@ -79,3 +79,14 @@ def test_thin_coverage_leads(evidence):
     text = words(replace(evidence, analysis=replace(analysis, inputs=inputs, features=features)))
     assert "50% of the cohort has no lab result" in text
     assert "blood pressure covers 27% of the time" in text
+
+
+def test_a_site_without_a_feed_leads_however_small(evidence):
+    analysis, lost = evidence.analysis, pl.int_range(pl.len()) < 30
+    analysis = replace(
+        analysis,
+        rows=analysis.rows.with_columns(site=lost.cast(pl.String)),
+        inputs=analysis.inputs.with_columns(albumin_last=pl.when(~lost).then(4.0)),
+        features=[*analysis.features, Feature("albumin_last", "Albumin", source="labs")],
+    )
+    assert "with gaps at some sites" in words(replace(evidence, analysis=analysis))

@@ -50,6 +50,18 @@ def test_a_column_shows_its_name_in_the_file_and_what_was_rejected(path):
     assert re.search(r"predictor .* years .* 9 missing: .* -7\S* ×9", card(path, "age"))
 
 
+def test_a_wide_table_shows_each_header(tmp_path):
+    labs = pl.DataFrame(
+        {
+            "patient_id": "p0",
+            "time": datetime(2021, 3, 1, 8),
+            "Creatinine (umol/L)": ["88.4", "lysed"],
+        }
+    )
+    page = periop.check({"data": hospital() | {"labs": labs}}, tmp_path / "review.html").page
+    assert re.search(r"file Creatinine \(umol/L\) Unit mg/dL .* lysed", card(page, "creatinine"))
+
+
 def test_it_is_private_and_text_stays_text(path):
     html = path.read_text(encoding="utf-8")
     assert "Private." in html

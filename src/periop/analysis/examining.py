@@ -67,12 +67,13 @@ def examine(study: Study, extract: Extract) -> Examination:
 
 
 def _lost_columns(study: Study, extract: Extract) -> set[str]:
-    """Columns of cases that a problem in reading left out, by every name that they have."""
+    """Columns of cases that a problem in reading left out or blank, by each of their names."""
     stops = [stop for stop in extract.quality.stops if stop.table in ("cases", "patients")]
     if not stops or extract.cases is None:
         return set()
     named = {stop.column for stop in stops if stop.column} | set(study.derive)
-    lost = {name for name in named if not find_column(name, extract.cases.columns)}
+    filled = [column.name for column in extract.cases if column.count()]
+    lost = {name for name in named if not find_column(name, filled)}
     return lost | {old for new, old in extract.headers("cases").items() if new in lost}
 
 

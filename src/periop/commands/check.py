@@ -71,7 +71,10 @@ def _page_file(output: str | Path | None, study: Study, overwrite: bool) -> Iter
 
 def _result(found: Examination) -> Check:
     extract, analysis = found.extract, found.analysis
-    problems = [*found.quality.problems(), *found.failures.problems()]
+    problems = found.quality.problems()
+    # A part of the study may meet a problem of reading again, such as a formula's syntax.
+    read = tuple(each.issue for each in problems if each.effect == "stops")
+    problems += [each for each in found.failures.problems() if not each.issue.endswith(read)]
     if analysis is None:
         missing = _missing(_own_columns(extract), "cases")
         result = Check(extract.synthetic, found.quality, found.coverage, missing)

@@ -12,6 +12,7 @@ from periop.analysis.predictors import column_named
 from periop.core.problems import Problem, worst_first
 from periop.errors import count_of
 from periop.extract.columns import NAME
+from periop.extract.layouts.wide import measured_columns
 from periop.extract.parsing.inference import column_type
 from periop.extract.parsing.times import to_local
 from periop.extract.terms.meanings import meanings
@@ -67,6 +68,7 @@ class Cards:
             for name, frame in tallies.frames()
             if name != "cases"
         }
+        self._headers: dict[str, dict[str, list[str]]] = {}
         self._strips = Strips(tallies.cases)
         self._roles = _roles(study, shown_columns(found.extract, "cases"))
         self._problems: dict[tuple[str, str], list[Problem]] = defaultdict(list)
@@ -161,6 +163,8 @@ class Cards:
         )
         if (given := self._part("given", subject)) is not None:
             card.facts.append(("In the file", _listed(Counter(dict(given.iter_rows())))))
+        elif headers := self._wide_headers(table).get(name):
+            card.facts.append(("In the file", "; ".join(headers)))
         if term:
             card.facts += _unit_and_range(term.unit, term.range)
         if term and term.highest:
@@ -172,6 +176,14 @@ class Cards:
         card.strips = self._strips.of(self._part("covered", subject))
         self._add_problems(card, problems)
         return card
+
+    def _wide_headers(self, table: str) -> dict[str, list[str]]:
+        """Where each test has a column of its own, the headers that were read as each."""
+        if table not in self._headers:
+            headers, self._headers[table] = self._extract.headers(table), defaultdict(list)
+            for column in measured_columns(table, list(headers)):
+                self._headers[table][self._read_as(table, column)].append(headers[column])
+        return self._headers[table]
 
     def _part(self, name: str, subject: tuple[str, str, str]) -> pl.DataFrame | None:
         return self._parts[name].get(subject)

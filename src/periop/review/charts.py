@@ -13,7 +13,7 @@ _TAIL = 0.005  # of the values, at each end, that may lie beyond the axis
 _HEIGHT = 100
 _LEAST_HEIGHT = 4  # so that one wild value among millions can be seen
 _MOST_LEVELS = 8
-_SKEWED = 20  # times the median that the highest hundredth reaches, for a logarithmic axis
+_SKEWED = 5  # times the median that the highest hundredth reaches, for a logarithmic axis
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,8 @@ def histogram(values: np.ndarray, rows: np.ndarray) -> Bars:
     before, after = 2 * bool(counts[0]), 2 * bool(counts[-1])
     width = before + size + after
 
-    every = 1 if logarithmic and size * step > 1.5 else _round_step(size * step / 6)
-    every = max(every, step)
-    marks = np.arange(math.ceil(round(first * step / every, 6)), (last + 1) * step / every) * every
-    ticks = [
-        (100 * (before + mark / step - first) / width, number(10**mark if logarithmic else mark))
-        for mark in marks
-    ]
+    marks = _marks(first * step, (last + 1) * step, step, bool(logarithmic))
+    ticks = [(100 * (before + place / step - first) / width, text) for place, text in marks]
     beyond = [
         f"{count:,.0f} far {side}"
         for side, count in (("below", counts[0]), ("above", counts[-1]))
@@ -94,6 +89,17 @@ def histogram(values: np.ndarray, rows: np.ndarray) -> Bars:
         ticks,
         "; ".join(["logarithmic axis"] * bool(logarithmic) + beyond),
     )
+
+
+def _marks(low: float, high: float, step: float, logarithmic: bool) -> list[tuple[float, str]]:
+    """Round values along an axis, each with its place."""
+    every = max(_round_step((high - low) / 6), 1 if logarithmic else step)
+    places = np.arange(math.floor(low / every), high / every) * every
+    if logarithmic and high - low < 3.5:
+        within = (1, 2, 5) if high - low < 2.2 else (1, 3)
+        places = np.add.outer(places, np.log10(within)).ravel()
+    places = places[(places >= low - step / 1000) & (places < high)]
+    return [(place, number(10.0**place if logarithmic else place)) for place in places]
 
 
 def _round_step(least: float) -> float:

@@ -51,14 +51,15 @@ class Group:
         if len(lines) > 1:
             with suppress(yaml.YAMLError, AttributeError):  # a setting that is not a mapping
                 whole = reduce(_merged, map(yaml.safe_load, lines))
-                return [f"{key}: {_in_one_line(value)}" for key, value in whole.items()]
+                caveat = "".join(lines[0].partition("  # ")[1:])
+                return [f"{key}: {_in_one_line(value)}{caveat}" for key, value in whole.items()]
         return lines
 
     def sentence(self, most: int | None = None) -> str:
         """What happened and where, naming at `most` so many columns."""
         first, several = self.problems[0], len(self.problems) > 1
         if self.effect == "stops":
-            return self.issue
+            return "\n".join(each.issue for each in self.problems)
         unread = self.effect == "unread"
         names = [
             each.column if unread else f"{subject(each)} {each.rows:,}"
@@ -98,7 +99,9 @@ def grouped(problems: Iterable[Problem]) -> list[Group]:
     gathered: dict[object, Group] = {}
     for each in worst_first(problems):
         issue, _ = issue_and_unit(each)
-        key = each if each.effect == "stops" else (each.table, issue, each.effect)
+        key: object = each.table, issue, each.effect
+        if each.effect == "stops":  # those that one line settles are shown with it once
+            key = (each.table, each.fix, each.setting) if each.setting else each
         gathered.setdefault(key, Group(each.table, issue, each.effect, [])).problems.append(each)
     effects = list(EFFECTS)
     return sorted(

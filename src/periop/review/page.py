@@ -56,6 +56,7 @@ def write_review(
         anchors=anchors,
         subject=subject,
         sections=sections,
+        gaps=[(s.table, strip) for s in sections for strip in s.strips if strip.has_gaps],
         subjects=_SUBJECTS,
         nearby=NEARBY.days,
     )

@@ -19,6 +19,10 @@ class Strip:
     text: str
     bars: Bars | None = None  # its `apart` marks the groups under half the usual share
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.bars and self.bars.apart)
+
 
 class Strips:
     """Every strip has the same groups in the same places, so that cards can be compared."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from periop.core.problems import Problem
+from periop.core.problems import Problem, collected
 from periop.extract.cleaning import body
 from periop.extract.cleaning.column_typing import (
     MASKED_AGES,
@@ -90,6 +90,7 @@ def with_derived(
         for name, sql in typer.options.derive.items()
     }
     derived, factors = pl.DataFrame(), dict(typer.factors)
+    failed: list[str] = []
     for name, sql in derive.items():
         # An expression that converts pounds itself gets the pounds.
         as_given = [
@@ -97,7 +98,13 @@ def with_derived(
             for column, size in factors.items()
             if find_column(column, columns_in(sql)) and body.converts_itself(sql, size)
         ]
-        result = evaluate(cases.with_columns(as_given), {name: sql})
+        result = None
+        with collected(typer.quality.stops, "cases", name):
+            if not any(find_column(column, failed) for column in columns_in(sql)):
+                result = evaluate(cases.with_columns(as_given), {name: sql})
+        if result is None:
+            failed.append(name)
+            continue
         cases = cases.drop(CODED + name, strict=False).with_columns(result)
         derived = derived.with_columns(result) if derived.width else result
         factors.pop(name, None)

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from periop.analysis.coverage import gaps
 from periop.analysis.predictors import column_named
+from periop.analysis.result import Analysis
 from periop.analysis.usage import comparator_tables, named_columns, outcome_tables
 from periop.core.problems import Problem
 from periop.disclosure import is_small
@@ -190,10 +192,24 @@ def _thin_feeds(evidence: Evidence) -> Iterator[str]:
         ]
         if not names:
             continue
-        blank = pl.all_horizontal(pl.col(names).is_null()).sum()
-        empty, rows = analysis.inputs.select(blank).item(), analysis.rows.height
-        if empty >= _THIN_FEED * rows:
-            yield f"{_share(empty, rows)} of the cohort has no {noun} that the model uses"
+        blank = analysis.inputs.select(pl.all_horizontal(pl.col(names).is_null())).to_series()
+        empty, rows, where = int(blank.sum()), len(blank), _gaps_in(analysis, table, ~blank)
+        if where or empty >= _THIN_FEED * rows:
+            yield f"{_share(empty, rows)} of the cohort has no {noun} that the model uses{where}"
+
+
+def _gaps_in(analysis: Analysis, table: str, covered: pl.Series) -> str:
+    """Whether a feed broke or began, which even a small share of the cohort shows."""
+    groups = {"at some sites": analysis.rows.get_column("site", default=None)}
+    if analysis.dated:
+        groups["in some months"] = analysis.rows["predicted_at"].dt.truncate("1mo")
+    found = []
+    for words, group in groups.items():
+        if group is not None:
+            frame = pl.DataFrame({"group": group, "covered": covered}).group_by("group")
+            counts = frame.agg(pl.col("covered").sum(), cases=pl.len(), table=pl.lit(table))
+            found += [words] * bool(gaps(counts).height)
+    return f", with gaps {listed(found)}" * bool(found)
 
 
 def _thin_pressures(evidence: Evidence) -> Iterator[str]:
