@@ -9,6 +9,7 @@ from periop.errors import InputError
 from periop.extract.hl7 import messages as hl7
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
+from periop.extract.terms.terminology import terminology
 
 
 def oru(
@@ -83,7 +84,9 @@ def test_other_separators():
 def test_a_urine_result_cannot_pass_for_blood():
     message = oru(("NM", "2160-0^Creatinine^LN", "90", "mg/dL", "F"), tail=["SPM|1|||UR^Urine"])
     [result] = hl7.parse_message(message).results
-    assert (result.test, result.code) == ("Creatinine (ur)", None)
+    assert (
+        terminology("labs").find(result.test, result.code, result.specimen) == "creatinine_in_urine"
+    )
 
 
 def test_versions_of_a_result_settle_the_same_in_any_order():

@@ -278,7 +278,7 @@ def test_mover_from_its_columns(tmp_path):
     ]
     assert found.labs.select("test", "value").rows() == [
         ("creatinine", 1.2),
-        ("creatinine_2161_8", None),
+        ("creatinine_2161_8_in_urine", None),
     ]
     assert dict(found.diagnoses.select("code", "encounter_id").rows()) == {
         "4019": None,

@@ -1,12 +1,12 @@
 """Death in hospital, or within a horizon of the moment."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import polars as pl
 
 from periop.errors import InputError
-from periop.extract.records import Records
+from periop.extract.records import NEVER_FOLLOWED, Records
 from periop.options import Duration, format_duration
 from periop.outcomes.base import AS_LIST, Outcome, Unknown, verdict
 from periop.outcomes.timeline import (
@@ -112,6 +112,10 @@ class DeathOutcome(Outcome):
         died = pl.any_horizontal(signs[sign] for sign in self.evidence)
         by_flag = flag.is_not_null() & bool({"flag", "flag_with_note"} & set(self.evidence))
         by_time = bool({"date", "note"} & set(self.evidence))
+        # For someone who died on an unknown day, the flag still tells how this stay ended.
+        until = pl.col("followed_until")
+        undated = until.dt.year() == date.fromisoformat(NEVER_FOLLOWED).year
+        frame = frame.with_columns(pl.when(~(undated & by_flag)).then(until))
         unknown = [
             *outside_window(closes),
             (NOT_DISCHARGED, ~by_flag & closes.is_null() & by_time),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
@@ -43,7 +43,10 @@ def score_resources(
     scorer: Scorer, documents: list[Any], narrow: Callable[[Frames], Frames] = dict
 ) -> list[Answer]:
     """Each Procedure's risks or, from a lab-day model, each patient's latest."""
-    frames = narrow(fhir_tables(documents, scorer.model.manifest.plan.readable_columns))
+    plan = scorer.model.manifest.plan
+    moment = plan.moment
+    beforehand = moment.anchor in ("start", "admitted") and moment.offset <= timedelta(0)
+    frames = narrow(fhir_tables(documents, plan.readable_columns, planned=beforehand))
     del frames["encounters"]
     if frames["labs" if scorer.by_lab_day else "cases"].is_empty():
         return []

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from periop.errors import InputError
-from periop.extract.fhir.resources import NEVER_FOLLOWED
+from periop.extract.records import NEVER_FOLLOWED
 
 FORMAT_VERSION = 1
 STORE_FILE = "store.sqlite"
@@ -26,8 +26,10 @@ Database = sqlite3.Connection
 
 
 @lru_cache(maxsize=64)  # a message's results share their times
-def stamp(time: datetime) -> str:
-    """Text that sorts as the times do. An aware time must be in UTC."""
+def stamp(time: date) -> str:
+    """Text that sorts as the times do. An aware time must be in UTC, and a date stays a date."""
+    if not isinstance(time, datetime):
+        return time.isoformat()
     return time.replace(tzinfo=None).isoformat(timespec="microseconds")
 
 
@@ -128,8 +130,8 @@ def read_store(path: str | Path) -> dict[str, pl.DataFrame]:
     A feed says nothing of follow-up.
     """
     labs = f"""
-        SELECT patient_id, time || iif(utc, 'Z', '') AS time,
-            reported || iif(utc, 'Z', '') AS reported,
+        SELECT patient_id, time || iif(utc AND time GLOB '*T*', 'Z', '') AS time,
+            reported || iif(utc AND reported GLOB '*T*', 'Z', '') AS reported,
             test, code, number AS value, unit, location, department
         FROM results WHERE status != 'canceled' AND {_REAL}"""
     patients = f"""

@@ -1,5 +1,6 @@
 -- Times are ISO text. Those of results and risks are on the feed's clock: UTC where `utc` is 1, and
--- as the sender wrote them elsewhere. All others are the server's, in UTC.
+-- as the sender wrote them elsewhere. All others are the server's, in UTC. A result's `time` or
+-- `reported` is a date alone if it was sent as one.
 
 CREATE TABLE messages (
     digest BLOB UNIQUE,  -- null for a refused message, which may be sent again

@@ -1,14 +1,21 @@
 """The parts that FHIR resources share: references, concepts, times and values."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
+from periop.extract.terms.samples import best_loinc
 from periop.extract.terms.terminology import terminology
 
 Resource = dict[str, Any]
 Row = dict[str, Any]
 
-_LOINC = "http://loinc.org"
+_OIDS = {
+    "1": "loinc", "96": "snomed", "12": "cpt",
+    "3": "icd10", "90": "icd10", "4": "icd10", "2": "icd9", "103": "icd9", "104": "icd9",
+}  # fmt: skip
+_OID = re.compile(r"(?:urn:oid:)?2\.16\.840\.1\.113883\.6\.(\d+)")
+_NO_DAY = re.compile(r"\d{4}(-\d\d)?")
 _SETTINGS = {"IMP": "ward", "AMB": "outpatient", "EMER": "emergency"}
 
 
@@ -47,16 +54,33 @@ def best_name(table: str, concept: dict[str, Any] | None) -> str | None:
     return next(known, names[0] if names else None)
 
 
+def system_of(coding: dict[str, Any]) -> str:
+    """The last part of its URL, such as `icd-10-cm`, or a name for its OID; '' if it has none."""
+    system = coding.get("system") or ""
+    if oid := _OID.fullmatch(system):
+        return _OIDS.get(oid[1], system)
+    named = (name for name in ("snomed", "loinc") if name in system.lower())
+    return next(named, None) or id_in(system.partition("|")[0].rstrip("/")).lower()
+
+
+def loincs_of(concept: Any) -> list[str]:
+    codings = codings_of(concept)
+    return [str(each["code"]) for each in codings if "code" in each and system_of(each) == "loinc"]
+
+
 def loinc_of(concept: Any) -> str | None:
-    return next(
-        (each.get("code") for each in codings_of(concept) if each.get("system") == _LOINC), None
-    )
+    return best_loinc(loincs_of(concept))
 
 
 def period_of(resource: Resource, name: str) -> tuple[str | None, str | None]:
     period = resource.get(f"{name}Period") or {}
     instant = resource.get(f"{name}DateTime") or resource.get(f"{name}Instant")
     return instant or period.get("start"), period.get("end")
+
+
+def with_a_day(time: str | None) -> str | None:
+    """FHIR allows a year or a month alone, which places nothing."""
+    return None if _NO_DAY.fullmatch(time or "") else time
 
 
 def as_instant(text: str | None) -> datetime | None:

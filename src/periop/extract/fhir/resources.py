@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from periop.errors import InputError
 from periop.extract.columns import loose
+from periop.extract.fhir.doses import dose_of, drug_of
 from periop.extract.fhir.elements import (
     Resource,
     Row,
@@ -19,15 +21,19 @@ from periop.extract.fhir.elements import (
     id_in,
     is_known,
     loinc_of,
+    loincs_of,
     names_of,
     period_of,
     place_of,
-    quantity_of,
+    system_of,
     value_of,
+    with_a_day,
 )
+from periop.extract.fhir.observations import BODY_CODES, in_own_unit, signal_of, specimen_of
+from periop.extract.fhir.stays import disposition_of, first_day_of, stay_of
+from periop.extract.records import NEVER_FOLLOWED
+from periop.progress import note
 
-# For someone who died on an unknown day: no window is covered, so the outcome is unknown.
-NEVER_FOLLOWED = "1900-01-01"
 DEEPEST_BUNDLE = 10
 
 _CASE = "case_id patient_id encounter_id start end admitted discharged died_in_hospital class"
@@ -35,40 +41,42 @@ FHIR_COLUMNS = {
     "patients": "patient_id birth_date sex died followed_until",
     "encounters": f"{_CASE} type",
     "cases": f"{_CASE} procedure procedure_name category",
-    "labs": "patient_id time reported test code value unit location department",
-    "vitals": "case_id time signal value unit",
+    "labs": "patient_id time reported test code specimen value unit location department",
+    "vitals": "case_id time signal code value unit",
     "drugs": "case_id time drug dose unit stop",
     "diagnoses": "patient_id encounter_id code system time poa",
     "procedures": "case_id code system",
     "events": "patient_id time event",
 }
+# The same readings and doses again, for a study whose cases are encounters.
+ENCOUNTER_COLUMNS = {f"encounter_{table}": FHIR_COLUMNS[table] for table in ("vitals", "drugs")}
 _TYPES = (
-    "Patient",
-    "Encounter",
-    "Procedure",
-    "Observation",
-    "Condition",
-    "MedicationAdministration",
-)
-_VOID = {"entered-in-error", "cancelled", "not-done", "refuted"}
-_BODY_CODES = {"8302-2": "height", "29463-7": "weight", "39156-5": "bmi"}
-_BODY_UNITS = {
-    "height": {"cm": 1, "m": 100, "[in_i]": 2.54, "in": 2.54},
-    "weight": {"kg": 1, "g": 0.001, "[lb_av]": 0.45359237, "lb": 0.45359237, "lbs": 0.45359237},
-}
+    "Patient", "Encounter", "Procedure", "Observation", "Condition", "MedicationAdministration",
+    "Medication", "Specimen",
+)  # fmt: skip
+_VOID = {"entered-in-error", "cancelled", "canceled", "not-done", "refuted"}
+_NOT_YET = {"preparation", "planned", "proposed", "scheduled", "draft"}
+# These are settled before an operation, so one dated its day is not a later fact.
+_KNOWN_BEFOREHAND = {"asa", *BODY_CODES.values()}
 _ASA_NAMES = ("asaphysicalstatus", "asaclass", "americansocietyofanesthesiologists")
 _AROUND_A_CASE = timedelta(days=2)
 
 
 def fhir_tables(
-    documents: Iterable[Any], columns: Iterable[str] = ("asa", "height", "weight", "bmi")
+    documents: Iterable[Any],
+    columns: Iterable[str] = ("asa", "height", "weight", "bmi"),
+    *,
+    planned: bool = False,
+    by_encounter: bool = False,
 ) -> dict[str, pl.DataFrame]:
     """Every table, and `encounters`, from bundles, resources or lists of them.
 
     A Procedure is a case unless it is part of another. Each of `columns` that cases lack is filled
     from the patient's latest Observation of that name or code by the end of the case.
+    `planned` makes cases of Procedures in preparation too, for a risk that is wanted beforehand.
+    `by_encounter` adds the tables of `ENCOUNTER_COLUMNS`.
     """
-    reader = _Reader(columns)
+    reader = _Reader(columns, planned, by_encounter)
     for document in documents:
         for url, resource in _resources(document, "", 0):
             reader.add(url, resource)
@@ -94,13 +102,17 @@ def _resources(node: Any, url: Any, depth: int) -> Iterator[tuple[str, Resource]
 
 
 class _Reader:
-    def __init__(self, columns: Iterable[str]) -> None:
+    def __init__(self, columns: Iterable[str], planned: bool, by_encounter: bool) -> None:
+        self.left_out = _VOID if planned else _VOID | _NOT_YET
+        self.columns = FHIR_COLUMNS | (ENCOUNTER_COLUMNS if by_encounter else {})
         taken = {*FHIR_COLUMNS["cases"].split(), "age", "sex"}
         self.wanted = {loose(name): name for name in columns if name not in taken}
         self.resources: dict[str, dict[tuple[str, str], Resource]] = {kind: {} for kind in _TYPES}
         self.ids_by_url: dict[str, str] = {}
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.cases_by_patient: dict[str | None, list[Row]] = defaultdict(list)
+        self.referable: dict[tuple[str, str | None], Resource] = {}
+        self.unrecognized_dispositions = 0
         self.stays: dict[str, Row] = {}
         self.encounters: dict[str | None, Resource] = {}
         self.observed_at: dict[tuple[str, str], datetime] = {}
@@ -122,10 +134,15 @@ class _Reader:
             self._patient, self._encounter, self._procedure, self._observation, self._condition,
             self._administration,
         )  # fmt: skip
-        for kind, step in zip(_TYPES, steps, strict=True):
+        self.referable = {
+            (kind, resource["id"]): resource
+            for kind in _TYPES[len(steps) :]
+            for resource in self.resources[kind].values()
+        }
+        for kind, step in zip(_TYPES, steps, strict=False):
             for resource in self.resources[kind].values():
                 try:
-                    if not _VOID & {
+                    if not self.left_out & {
                         resource.get("status"),
                         *codes_of(resource.get("verificationStatus")),
                     }:
@@ -137,18 +154,46 @@ class _Reader:
                         f"{kind}/{resource['id'][:64]} is not valid FHIR R4: an element has the "
                         "wrong type. Check it with a FHIR validator."
                     ) from None
+        self._settle_deaths()
         found = [
             name for name in self.wanted.values() if any(name in row for row in self.rows["cases"])
         ]
         return {
             table: _frame(self.rows[table], names.split() + (found if table == "cases" else []))
-            for table, names in FHIR_COLUMNS.items()
+            for table, names in self.columns.items()
         }
 
     def _link(self, reference: dict[str, Any] | None) -> str | None:
         if text := (reference or {}).get("reference"):
             return self.ids_by_url.get(text) or id_in(text)
         return (reference or {}).get("identifier", {}).get("value")
+
+    def _target(self, kind: str, holder: Resource, reference: dict[str, Any] | None) -> Resource:
+        """The Medication or Specimen that `holder` refers to; empty if it was not exported."""
+        link = self._link(reference)
+        if link and link.startswith("#"):
+            return next(
+                (own for own in holder.get("contained", ()) if own.get("id") == link[1:]), {}
+            )
+        return self.referable.get((kind, link), {})
+
+    def _settle_deaths(self) -> None:
+        """A stay that ended in death dates it, in an export that otherwise dates its deaths."""
+        if self.unrecognized_dispositions:
+            note(
+                f"{self.unrecognized_dispositions:,} encounters have a discharge disposition that "
+                "periop does not know. Only a date of death can tell how they ended."
+            )
+        if not any(patient["died"] for patient in self.rows["patients"]):
+            return  # or these few dates would pass for a register of deaths
+        fatal = {
+            stay["patient_id"]: stay["discharged"]
+            for stay in self.rows["encounters"]
+            if stay["died_in_hospital"]
+        }
+        for patient in self.rows["patients"]:
+            if not patient["died"] and (died := fatal.get(patient["patient_id"])):
+                patient |= {"died": died, "followed_until": None}
 
     def _patient(self, patient: Resource) -> None:
         born, died = patient.get("birthDate"), patient.get("deceasedDateTime")
@@ -162,33 +207,22 @@ class _Reader:
         })  # fmt: skip
 
     def _encounter(self, encounter: Resource) -> None:
-        period = encounter.get("period", {})
-        disposition = codes_of(encounter.get("hospitalization", {}).get("dischargeDisposition"))
-        stay = {
-            "encounter_id": encounter["id"],
-            "admitted": period.get("start"),
-            "discharged": period.get("end"),
-            "died_in_hospital": bool({"exp", "20"} & set(disposition)) if disposition else None,
-            "class": encounter.get("class", {}).get("code"),
-        }
+        stay = stay_of(encounter)
         self.stays[encounter["id"]], self.encounters[encounter["id"]] = stay, encounter
-        self.rows["encounters"].append(stay | {
-            "case_id": encounter["id"],
-            "patient_id": self._link(encounter.get("subject")),
-            "start": period.get("start"),
-            "end": period.get("end"),
-            "type": next(iter(codes_of(encounter.get("type"))), None),
-        })  # fmt: skip
+        self.unrecognized_dispositions += disposition_of(encounter) == (True, None)
+        patient = self._link(encounter.get("subject"))
+        self.rows["encounters"].append(first_day_of(encounter, stay) | {"patient_id": patient})
 
     def _procedure(self, procedure: Resource) -> None:
         patient, concept = self._link(procedure.get("subject")), procedure.get("code")
-        start, end = period_of(procedure, "performed")
+        start, end = map(with_a_day, period_of(procedure, "performed"))
         parents = [self._link(part) for part in procedure.get("partOf", ())]
         if (event := best_name("events", concept)) and is_known("events", event):
-            self.rows["events"].append({"patient_id": patient, "time": start, "event": event})
+            if procedure.get("status") not in _NOT_YET:
+                self.rows["events"].append({"patient_id": patient, "time": start, "event": event})
             return
         self.rows["procedures"] += [
-            {"case_id": case_id, "code": coding.get("code"), "system": _system(coding)}
+            {"case_id": case_id, "code": coding.get("code"), "system": system_of(coding) or None}
             for case_id in parents or [procedure["id"]]
             for coding in codings_of(concept)
         ]
@@ -202,7 +236,7 @@ class _Reader:
             "patient_id": patient,
             "encounter_id": encounter,
             "start": start,
-            "end": end or procedure.get("performedDateTime"),
+            "end": None if end == start and "T" in (end or "") else end,
             "procedure": next(iter(codes_of(concept) + names), None),
             "procedure_name": next(iter(names), None),
             "category": next(iter(codes_of(procedure.get("category"))), None),
@@ -211,19 +245,21 @@ class _Reader:
         self.rows["cases"].append(case)
         self.cases_by_patient[patient].append(case)
 
-    def _cases_around(self, resource: Resource, time: str | None) -> list[Row]:
-        """The cases that a reading or a dose is part of, else those near it in time."""
+    def _add_to_cases(self, table: str, resource: Resource, row: Row) -> None:
+        """A reading or a dose is of the cases that it is part of, else those near it in time."""
         cases = self.cases_by_patient[self._link(resource.get("subject"))]
         parents = {self._link(part) for part in resource.get("partOf", ())}
-        if named := [case for case in cases if case["case_id"] in parents]:
-            return named
-        at = as_instant(time)
-        return [
+        at = as_instant(row["time"])
+        owners = [case for case in cases if case["case_id"] in parents] or [
             case
             for case in cases
             if not (at and all(case["span"]))
             or max(case["span"][0] - at, at - case["span"][1]) <= _AROUND_A_CASE
         ]
+        self.rows[table] += [row | {"case_id": case["case_id"]} for case in owners]
+        if f"encounter_{table}" in self.columns:
+            stay = self._link(resource.get("encounter") or resource.get("context"))
+            self.rows[f"encounter_{table}"].append(row | {"case_id": stay})
 
     def _observation(self, observation: Resource) -> None:
         patient = self._link(observation.get("subject"))
@@ -234,23 +270,27 @@ class _Reader:
             value, unit = value_of(part)
             if value is None:
                 continue
-            concept, signal = part.get("code"), best_name("vitals", part.get("code"))
-            test = best_name("labs", concept)
+            concept, signal = part.get("code"), signal_of(part, observation)
+            test, code = best_name("labs", concept), loinc_of(concept)
             is_column = self._fill_column(patient, concept, value, unit, time)
-            if loinc_of(concept) in _BODY_CODES or not (signal and test):
+            if BODY_CODES.keys() & loincs_of(concept) or not (signal and test):
                 continue
             if "vital-signs" in categories or (not categories and is_known("vitals", signal)):
                 reading = {"time": time, "signal": signal, "value": value, "unit": unit}
-                cases = self._cases_around(observation, time)
-                self.rows["vitals"] += [reading | {"case_id": case["case_id"]} for case in cases]
+                # The study's terminology may know a code that periop does not.
+                reading["code"] = None if is_known("vitals", signal) else code
+                self._add_to_cases("vitals", observation, reading)
             elif (
                 "laboratory" in categories
                 or is_known("labs", test)
                 or not (categories or is_column)
             ):
+                reference = observation.get("specimen")
+                sample = self._target("Specimen", observation, reference)
                 self.rows["labs"].append({
                     "patient_id": patient, "time": time, "reported": observation.get("issued"),
-                    "test": test, "code": loinc_of(concept), "value": value, "unit": unit,
+                    "test": test, "code": code, "value": value, "unit": unit,
+                    "specimen": specimen_of(sample, reference, concept, code),
                     **place_of(self.encounters.get(self._link(observation.get("encounter"))), time),
                 })  # fmt: skip
 
@@ -259,16 +299,14 @@ class _Reader:
     ) -> bool:
         """Whether the observation is one of the wanted columns."""
         keys = [loose(name) for name in names_of(concept)]
-        keys += [_BODY_CODES.get(loinc_of(concept) or "", "")]
+        keys += [BODY_CODES.get(code, "") for code in loincs_of(concept)]
         keys += ["asa" for key in keys if key.startswith(_ASA_NAMES)]
         if not (key := next((key for key in keys if key in self.wanted), None)):
             return False
-        if key in _BODY_UNITS and unit:
-            if unit not in _BODY_UNITS[key]:
-                raise InputError(
-                    f"Observations of {key} need a unit of: {', '.join(_BODY_UNITS[key])}."
-                )
-            value = str(float(value) * _BODY_UNITS[key][unit])
+        if key in ("height", "weight"):
+            value = in_own_unit(key, value, unit)
+        if time and "T" not in time and key not in _KNOWN_BEFOREHAND:
+            time += "T23:59:59"
         at = as_instant(time) or datetime.min.replace(tzinfo=UTC)
         for case in self.cases_by_patient[patient]:
             if self.observed_at.get((case["case_id"], key), at) <= at <= (case["span"][1] or at):
@@ -278,7 +316,9 @@ class _Reader:
 
     def _condition(self, condition: Resource) -> None:
         codings = codings_of(condition.get("code"))
-        icd = [coding for coding in codings if "icd" in coding.get("system", "")]
+        icd = [
+            coding for coding in codings if "icd" in f"{coding.get('system')} {system_of(coding)}"
+        ]
         flags = [
             extension.get("valueCode")
             or next(iter(codes_of(extension.get("valueCodeableConcept"))), None)
@@ -290,7 +330,7 @@ class _Reader:
                 "patient_id": self._link(condition.get("subject")),
                 "encounter_id": self._link(condition.get("encounter")),
                 "code": coding.get("code"),
-                "system": _system(coding),
+                "system": system_of(coding) or None,
                 "time": condition.get("recordedDate") or period_of(condition, "onset")[0],
                 "poa": next(iter(flags), None),
             }
@@ -299,30 +339,15 @@ class _Reader:
 
     def _administration(self, administration: Resource) -> None:
         start, stop = period_of(administration, "effective")
-        dosage = administration.get("dosage", {})
-        rate = dosage.get("rateQuantity")
-        dose, unit = quantity_of(rate or dosage.get("dose", {}))
-        drug = best_name("drugs", administration.get("medicationCodeableConcept"))
-        row = {
-            "time": start,
-            "drug": drug or administration.get("medicationReference", {}).get("display"),
-            "dose": dose,
-            "unit": unit,
-            "stop": stop,
-        }
-        cases = self._cases_around(administration, start)
-        self.rows["drugs"] += [row | {"case_id": case["case_id"]} for case in cases]
+        dose, unit = dose_of(administration.get("dosage", {}))
+        drug = drug_of(administration, partial(self._target, "Medication", administration))
+        row = {"time": start, "drug": drug, "dose": dose, "unit": unit, "stop": stop}
+        self._add_to_cases("drugs", administration, row)
 
 
 def _updated(resource: Resource) -> str:
     meta = resource.get("meta")
     return str(meta.get("lastUpdated", "")) if isinstance(meta, dict) else ""
-
-
-def _system(coding: dict[str, Any]) -> str | None:
-    """`icd-10-cm` from its URL; the reader shortens that to `icd10`."""
-    system = coding.get("system")
-    return "snomed" if "snomed" in (system or "") else system and id_in(system)
 
 
 def _frame(rows: list[Row], columns: list[str]) -> pl.DataFrame:

@@ -9,16 +9,18 @@ from typing import Any
 
 import polars as pl
 
-from periop.decoding import decode
 from periop.errors import InputError
-from periop.extract.fhir.resources import NEVER_FOLLOWED
 from periop.extract.hl7 import messages as hl7
+from periop.extract.hl7.charsets import decode_messages
+from periop.extract.records import NEVER_FOLLOWED
 from periop.progress import note
 
 
-def message_tables(files: Iterable[tuple[Path, bytes]]) -> dict[str, pl.DataFrame]:
+def message_tables(
+    files: Iterable[tuple[Path, bytes]], encoding: str | None = None
+) -> dict[str, pl.DataFrame]:
     """`patients` and `labs` as they stand after the last message, as text."""
-    messages = _apart_by_issuer(_parsed(files))
+    messages = _apart_by_issuer(_parsed(files, encoding))
     survivors = _survivors(messages)
     patients: dict[str, hl7.Patient] = {}
     orders: dict[tuple[str, str, object], list[hl7.Result]] = defaultdict(list)
@@ -40,16 +42,16 @@ def message_tables(files: Iterable[tuple[Path, bytes]]) -> dict[str, pl.DataFram
             followed_until=pl.Series(undated, dtype=pl.String)
         ),
         "labs": _as_text(
-            results, "patient_id time reported test code value unit location department"
+            results, "patient_id time reported test code specimen value unit location department"
         ),
     }
 
 
-def _parsed(files: Iterable[tuple[Path, bytes]]) -> list[hl7.Message]:
+def _parsed(files: Iterable[tuple[Path, bytes]], encoding: str | None) -> list[hl7.Message]:
     """In the order in which they were sent."""
     messages, skipped = [], Counter[str]()
     for path, content in files:
-        for number, text in enumerate(hl7.split_messages(decode(content)), 1):
+        for number, text in enumerate(hl7.split_messages(decode_messages(content, encoding)), 1):
             try:
                 messages.append(hl7.parse_message(text))
             except hl7.UnsupportedMessage:

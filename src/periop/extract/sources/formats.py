@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from periop.errors import InputError, import_extra
-from periop.extract.fhir.resources import FHIR_COLUMNS, fhir_tables
+from periop.extract.fhir.resources import ENCOUNTER_COLUMNS, FHIR_COLUMNS, fhir_tables
 from periop.extract.hl7.tables import message_tables
 from periop.progress import tracked
 
@@ -26,12 +26,12 @@ _TRACK_SCHEMA = {"caseid": pl.Int32, "track": pl.String, "seconds": pl.Float64, 
 
 @dataclass(frozen=True)
 class Format:
-    """`read` takes the files that match, and the source's SQL."""
+    """`read` takes the files that match, the source's SQL and the study's `encoding`."""
 
     tables: tuple[str, ...]
     files: str  # a regular expression for the end of a path
     wanted: str
-    read: Callable[[list[Path], str], Parts]
+    read: Callable[[list[Path], str, str | None], Parts]
     choose: Callable[[list[Path]], list[Path]] | None = None  # narrows the files that match
 
 
@@ -46,7 +46,7 @@ def _content(path: Path) -> bytes:
     return content
 
 
-def _physionet(files: list[Path], sql: str) -> Parts:
+def _physionet(files: list[Path], sql: str, encoding: str | None) -> Parts:
     records: dict[str, dict[str, bytes]] = defaultdict(dict)
     for path in files:
         if path.suffix == ".txt":
@@ -102,7 +102,7 @@ def _track_files(files: list[Path]) -> list[Path]:
     return [path for path in files if listed or path.suffix == ".vital"]
 
 
-def _vitaldb(files: list[Path], sql: str) -> Parts:
+def _vitaldb(files: list[Path], sql: str, encoding: str | None) -> Parts:
     # A case has up to 196 tracks, waveforms among them: only those that the SQL names are read.
     tracks = sorted(set(re.findall(r"'(\w+/\w+)'", sql)))
     recordings = [path for path in files if path.suffix == ".vital"]
@@ -159,14 +159,14 @@ def _json_documents(files: list[Path]) -> Iterator[Any]:
                 raise InputError(f"{where} is not valid JSON: {error}") from None
 
 
-def _fhir(files: list[Path], sql: str) -> Parts:
-    for table, frame in fhir_tables(_json_documents(files)).items():
+def _fhir(files: list[Path], sql: str, encoding: str | None) -> Parts:
+    for table, frame in fhir_tables(_json_documents(files), by_encounter=True).items():
         yield f"fhir_{table}", frame
 
 
-def _hl7(files: list[Path], sql: str) -> Parts:
+def _hl7(files: list[Path], sql: str, encoding: str | None) -> Parts:
     contents = ((path, _content(path)) for path in tracked(files, "Reading messages"))
-    for table, frame in message_tables(contents).items():
+    for table, frame in message_tables(contents, encoding).items():
         yield f"hl7_{table}", frame
 
 
@@ -185,7 +185,7 @@ FORMATS = (
         _track_files,
     ),
     Format(
-        tuple(f"fhir_{table}" for table in FHIR_COLUMNS),
+        tuple(f"fhir_{table}" for table in FHIR_COLUMNS | ENCOUNTER_COLUMNS),
         r"\.(json|ndjson|jsonl)(\.gz)?",
         ".json or .ndjson files",
         _fhir,

@@ -3,6 +3,7 @@
 --
 -- Times are minutes from each patient's first admission, which is placed at 2000-01-01.
 -- For death within a horizon, state how long deaths were recorded with `followed_until`.
+-- dates: relative
 
 -- table: cases
 SELECT

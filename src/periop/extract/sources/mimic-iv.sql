@@ -3,6 +3,9 @@
 -- MIMIC-IV has no operation times. A case is the first 24 hours of an admission, unless the study
 -- chooses another of the tables below:
 --     source_tables: {cases: SELECT * FROM periop.icu_stays}
+--
+-- Each patient's dates are shifted by a different amount.
+-- dates: relative
 
 -- table: cases
 SELECT * FROM periop.admissions
@@ -94,14 +97,9 @@ FROM procedures_icd
 JOIN periop.cases ON hadm_id = encounter_id AND chartdate::DATE BETWEEN start::DATE AND "end"::DATE
 
 -- table: vitals optional
-SELECT case_id, charttime AS time, signal, valuenum AS value, signals.unit
+SELECT case_id, charttime AS time, items.name AS signal, valuenum AS value, items.unit
 FROM chartevents
-JOIN (VALUES
-    (220052, 'map', 'mmHg'), (220050, 'sbp', 'mmHg'), (220051, 'dbp', 'mmHg'),
-    (220181, 'map_cuff', 'mmHg'), (220179, 'sbp_cuff', 'mmHg'), (220180, 'dbp_cuff', 'mmHg'),
-    (220045, 'heart_rate', NULL), (220277, 'spo2', '%'), (220210, 'respiratory_rate', NULL),
-    (223762, 'temperature', 'C'), (223761, 'temperature', 'F'), (228640, 'etco2', 'mmHg')
-) AS signals (item, signal, unit) ON item = itemid::INTEGER
+JOIN periop.mimic_items AS items ON items.kind = 'signal' AND item = itemid::INTEGER
 JOIN periop.cases ON hadm_id = encounter_id AND charttime::TIMESTAMP >= start
 
 -- table: drugs optional
@@ -109,35 +107,24 @@ JOIN periop.cases ON hadm_id = encounter_id AND charttime::TIMESTAMP >= start
 SELECT
     case_id,
     if(rate IS NULL, endtime, starttime) AS time,
-    drug,
+    items.name AS drug,
     coalesce(rate, amount) AS dose,
     regexp_replace(replace(if(rate IS NULL, amountuom, rateuom), '/hour', '/h'), '^units', 'U') AS unit,
     if(rate IS NULL, NULL, endtime) AS stop
 FROM inputevents
-JOIN (VALUES
-    (221906, 'norepinephrine'), (221289, 'epinephrine'), (221749, 'phenylephrine'),
-    (221662, 'dopamine'), (221653, 'dobutamine'), (221986, 'milrinone'), (222315, 'vasopressin'),
-    (225158, 'crystalloid'), (225828, 'crystalloid'), (220864, 'colloid'), (220862, 'colloid'),
-    (225168, 'red_cells'), (220970, 'plasma'), (225170, 'platelets'), (225171, 'cryoprecipitate')
-) AS drugs (item, drug) ON item = itemid::INTEGER
+JOIN periop.mimic_items AS items ON items.kind = 'drug' AND item = itemid::INTEGER
 JOIN periop.cases ON hadm_id = encounter_id AND endtime::TIMESTAMP >= start
 
 -- table: drugs optional
-SELECT case_id, charttime AS time, drug, value AS dose, 'mL' AS unit
+SELECT case_id, charttime AS time, items.name AS drug, value AS dose, 'mL' AS unit
 FROM outputevents
-JOIN (VALUES (226559, 'urine'), (226560, 'urine'), (226627, 'urine'), (226626, 'blood_loss'))
-    AS losses (item, drug) ON item = itemid::INTEGER
+JOIN periop.mimic_items AS items ON items.kind = 'loss' AND item = itemid::INTEGER
 JOIN periop.cases ON hadm_id = encounter_id AND charttime::TIMESTAMP >= start
 
 -- table: events optional
 SELECT subject_id AS patient_id, intime AS time, 'icu_admission' AS event FROM icustays
 
 -- table: events optional
-SELECT subject_id AS patient_id, starttime AS time, event
+SELECT subject_id AS patient_id, starttime AS time, name AS event
 FROM procedureevents
-JOIN (VALUES
-    (224385, 'intubation'), (227194, 'extubation'), (225468, 'extubation'), (225477, 'extubation'),
-    (225792, 'ventilator'), (225448, 'tracheostomy'), (226237, 'tracheostomy'),
-    (225441, 'dialysis'), (225802, 'dialysis'), (225803, 'dialysis'), (225805, 'dialysis'),
-    (225809, 'dialysis'), (225955, 'dialysis')
-) AS events (item, event) ON item = itemid::INTEGER
+JOIN periop.mimic_items ON kind = 'event' AND item = itemid::INTEGER

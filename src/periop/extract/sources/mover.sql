@@ -24,7 +24,7 @@ SELECT
     coalesce(timed.AN_STOP_DATETIME, timed.OUT_OR_DTTM) AS "end",
     timed.HOSP_ADMSN_TIME AS admitted,
     timed.HOSP_DISCH_TIME AS discharged,
-    DISCH_DISP ILIKE 'expired%' AS died_in_hospital,
+    periop.died(DISCH_DISP) AS died_in_hospital,
     BIRTH_DATE AS age,  -- years, despite its name
     SEX AS sex,
     2.54 * (

@@ -5,6 +5,7 @@
 -- at midnight on 2000-01-01. -1 means missing.
 --
 -- physionet_records holds subset, record_id, minutes, parameter and value.
+-- dates: relative
 -- input: outcomes = Outcomes-?.txt
 
 -- table: cases

@@ -10,6 +10,7 @@ from periop.decoding import decode
 from periop.errors import InputError, suggestion
 from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES, Calendar
+from periop.extract.sources.lookups import lookups_in
 
 FOLDER = Path(__file__).parent
 LARGEST_SOURCE_BYTES = 1_000_000
@@ -73,6 +74,9 @@ def load_script(options: ReadingOptions) -> Script:
             f"{name} defines none of periop's tables. Put a line such as `-- table: cases` above "
             f"each SELECT. The tables are: {', '.join(TABLES)}."
         )
+    all_sql = "\n".join([text, *options.source_tables.values()])
+    for table, sql in lookups_in(all_sql, options).items():
+        tables.setdefault(table, [Select(sql)])
     inputs = {}
     for line in _INPUT.findall(text):
         if not (match := _INPUT_PARTS.fullmatch(line.strip())):

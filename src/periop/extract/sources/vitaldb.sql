@@ -7,6 +7,7 @@
 --
 -- vitaldb_tracks holds caseid, track, seconds and value, for the tracks that this file names. It
 -- is read from NNNN.vital files, or from one CSV file a track with their list (caseid,tname,tid).
+-- dates: unordered
 -- input: clinical = clinical_data, cases
 -- input: lab_data = lab_data, labs
 

@@ -18,7 +18,7 @@ bun:
   unit: mg/dL
   convert: {mmol/L: 2.801}
   range: [0, 250]
-  loinc: [3094-0, 14937-7]
+  loinc: [3094-0, 14937-7, 6299-2]
   synonyms: [urea nitrogen]
 urea:  # by mass it is 2.14 times its nitrogen, so it needs a unit
   becomes: bun
@@ -29,7 +29,7 @@ egfr:
   unit: mL/min/1.73m2
   convert: {mL/min: 1, mL/s: 60, mL/s/1.73m2: 60}
   range: [1, 250]
-  loinc: [77147-7, 98979-8]
+  loinc: [77147-7, 98979-8, 33914-3]
   synonyms: [gfr, egfr mdrd, egfr ckd-epi, estimated gfr, estimated glomerular filtration rate]
 sodium:
   unit: mmol/L
@@ -47,13 +47,13 @@ chloride:
   unit: mmol/L
   convert: {mEq/L: 1}
   range: [50, 140]
-  loinc: [2075-0]
+  loinc: [2075-0, 2069-3]
   synonyms: [cl]
 bicarbonate:
   unit: mmol/L
   convert: {mEq/L: 1}
   range: [0, 60]
-  loinc: [1963-8, 1959-6, 2028-9]
+  loinc: [1963-8, 1959-6, 2028-9, 1960-4, 20565-8]
   synonyms: [hco3, bicarb, total co2, tco2]
 glucose:
   unit: mg/dL
@@ -66,7 +66,7 @@ calcium:
   unit: mg/dL
   convert: {mmol/L: 4.008, mEq/L: 2.004}
   range: [4, 20]
-  loinc: [17861-6, 2000-8]
+  loinc: [17861-6, 2000-8, 49765-1]
   synonyms: [ca, total calcium, calcium total]
 ionized_calcium:
   unit: mmol/L
@@ -90,7 +90,7 @@ lactate:
   unit: mmol/L
   convert: {mg/dL: 0.111, mEq/L: 1}
   range: [0, 30]
-  loinc: [32693-4, 2524-7]
+  loinc: [32693-4, 2524-7, 59032-3]
   synonyms: [lac, lactic acid]
 albumin:
   unit: g/dL
@@ -109,7 +109,7 @@ bilirubin:
   unit: mg/dL
   convert: {umol/L: 1/17.1}
   range: [0, 80]
-  loinc: [1975-2, 14631-6]
+  loinc: [1975-2, 14631-6, 42719-5]
   synonyms: [bili, tbil, tbili, total bilirubin, bilirubin total]
 direct_bilirubin:
   unit: mg/dL
@@ -142,7 +142,7 @@ ldh:
   unit: U/L
   convert: {ukat/L: 60}
   range: [0, 10000]
-  loinc: [2532-0]
+  loinc: [2532-0, 14804-9]
   synonyms: [ld, lactate dehydrogenase]
 crp:
   label: C-reactive protein
@@ -155,78 +155,78 @@ hemoglobin:
   unit: g/dL
   convert: {g/L: 0.1, mmol/L: 1.611}
   range: [2, 25]
-  loinc: [718-7, 59260-0]
+  loinc: [718-7, 59260-0, 30313-1, 30350-3]
   synonyms: [hb, hgb, haemoglobin]
 hematocrit:
   unit: "%"
   convert: {L/L: 100, ratio: 100}
   range: [1, 75]  # so that a fraction with no unit is not taken for a percentage
-  loinc: [4544-3]
+  loinc: [4544-3, 20570-8, 48703-3]
   synonyms: [hct, haematocrit, packed cell volume]
 rbc:
   label: red cell count
   unit: 10^12/L
   convert: {10^6/uL: 1, T/L: 1, 10^4/uL: 0.01}
   range: [0, 20]
-  loinc: [789-8]
+  loinc: [789-8, 26453-1]
   synonyms: [red blood cells, red blood cell count, red cell count, erythrocytes]
 wbc:
   label: white cell count
   unit: 10^9/L
   convert: {10^3/uL: 1, G/L: 1, /nL: 1, /uL: 0.001, 10^2/uL: 0.1}
   range: [0, 500]
-  loinc: [6690-2]
+  loinc: [6690-2, 26464-8]
   synonyms: [white blood cells, white blood cell count, white cell count, wbc count, wcc, leukocytes, leucocytes]
 platelets:
   unit: 10^9/L
   convert: {10^3/uL: 1, G/L: 1, /nL: 1, /uL: 0.001, 10^4/uL: 10}
   range: [0, 2000]
-  loinc: [777-3]
+  loinc: [777-3, 26515-7]
   synonyms: [plt, platelet, platelet count, thrombocytes]
 mcv:
   label: MCV
   unit: fL
   convert: {um3: 1}
   range: [50, 150]
-  loinc: [787-2]
+  loinc: [787-2, 30428-7]
   synonyms: [mean corpuscular volume, mean cell volume]
 mch:
   label: MCH
   unit: pg
   convert: {fmol: 16.11}
   range: [10, 60]
-  loinc: [785-6]
+  loinc: [785-6, 28539-5]
   synonyms: [mean corpuscular hemoglobin, mean cell haemoglobin]
 mchc:
   label: MCHC
   unit: g/dL
   convert: {g/L: 0.1, mmol/L: 1.611, "%": 1}
   range: [20, 50]
-  loinc: [786-4]
+  loinc: [786-4, 28540-3]
   synonyms: [mean corpuscular hemoglobin concentration]
 rdw:  # RDW-SD, in fL, is another test
   label: RDW-CV
   unit: "%"
   range: [8, 45]
-  loinc: [788-0]
+  loinc: [788-0, 30385-9]
   synonyms: [rdw-cv, red cell distribution width]
 pt:  # percent activity does not convert
   label: prothrombin time
   unit: s
   range: [1, 200]
-  loinc: [5902-2]
+  loinc: [5902-2, 5964-2]
   synonyms: [prothrombin time, ptsec, protime]
 inr:
   label: INR
   unit: ratio
   range: [0, 15]
-  loinc: [6301-6]
+  loinc: [6301-6, 34714-6]
   synonyms: [pt-inr, international normalized ratio]
 aptt:
   label: aPTT
   unit: s
   range: [1, 200]
-  loinc: [14979-9]
+  loinc: [14979-9, 3173-2]
   synonyms: [ptt, activated partial thromboplastin time, partial thromboplastin time]
 fibrinogen:
   unit: mg/dL
@@ -266,19 +266,19 @@ troponin_t:
   unit: ng/L
   convert: {pg/mL: 1, ng/mL: 1000, ug/L: 1000}
   range: [0, 1000000]
-  loinc: [6598-7, 67151-1]
+  loinc: [6598-7, 67151-1, 48425-3]
   synonyms: [tnt, ctnt, trop t, hs-tnt, hs-ctnt]
 troponin_i:
   label: troponin I
   unit: ng/L
   convert: {pg/mL: 1, ng/mL: 1000, ug/L: 1000}
   range: [0, 1000000]
-  loinc: [10839-9, 89579-7]
+  loinc: [10839-9, 89579-7, 42757-5]
   synonyms: [tni, ctni, trop i, hs-tni, hs-ctni]
 hba1c:
   label: HbA1c
   unit: "%"
   convert: {mmol/mol: [1/10.929, 2.15]}
   range: [3, 20]
-  loinc: [4548-4]
+  loinc: [4548-4, 17856-6]
   synonyms: [a1c, hemoglobin a1c, haemoglobin a1c, glycated hemoglobin]

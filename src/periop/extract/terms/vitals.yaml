@@ -1,30 +1,34 @@
 # Signals. A range holds for any patient, on bypass too; the artifact rules narrow it by patient.
-# LOINC's codes for blood pressure name no method, so they do not claim an arterial line.
+# LOINC's usual codes for blood pressure (8478-0, 8480-6, 8462-4) name no method, so they do not
+# claim an arterial line.
 map:
   label: arterial MAP
+  loinc: [76214-6]
   <<: &pressure {unit: mmHg, convert: {kPa: 7.50062}, range: [0, 300]}
   synonyms: [mbp, art mbp, art map, art mean, abp mean, abpm, ibp mean, arterial map, mean arterial pressure, arterial blood pressure mean]
 sbp:
   label: arterial systolic pressure
+  loinc: [76215-3]
   <<: *pressure
   synonyms: [art sbp, art sys, abp sys, abps, sysabp, ibp sys, systolic, systolic bp, systolic blood pressure, arterial blood pressure systolic]
 dbp:
   label: arterial diastolic pressure
+  loinc: [76213-8]
   <<: *pressure
   synonyms: [art dbp, art dia, abp dia, abpd, diasabp, ibp dia, diastolic, diastolic bp, diastolic blood pressure, arterial blood pressure diastolic]
 map_cuff:
   label: cuff MAP
-  loinc: [8478-0]
+  loinc: [8478-0, 76536-2]
   <<: *pressure
   synonyms: [nibp mbp, nibp map, nibp mean, nibpm, nbp mean, nbpm, nimap, cuff map, non invasive blood pressure mean]
 sbp_cuff:
   label: cuff systolic pressure
-  loinc: [8480-6]
+  loinc: [8480-6, 76534-7]
   <<: *pressure
   synonyms: [nibp sbp, nibp sys, nibp systolic, nibps, nbp sys, nbps, nisysabp, cuff sbp, non invasive blood pressure systolic]
 dbp_cuff:
   label: cuff diastolic pressure
-  loinc: [8462-4]
+  loinc: [8462-4, 76535-4]
   <<: *pressure
   synonyms: [nibp dbp, nibp dia, nibp diastolic, nibpd, nbp dia, nbpd, nidiasabp, cuff dbp, non invasive blood pressure diastolic]
 heart_rate:
@@ -56,3 +60,12 @@ respiratory_rate:
   unit: /min
   range: [0, 150]
   synonyms: [rr, resp rate]
+fio2:
+  since: 2
+  label: FiO2
+  loinc: [3150-0]
+  unit: "%"
+  convert: {ratio: 100}
+  fraction_below: 1.0
+  range: [15, 100]  # periop's own: below air's 21 for the hypoxic mixtures of some newborns
+  synonyms: [inspired o2 fraction, inspired oxygen fraction, fraction of inspired oxygen, inhaled oxygen concentration]

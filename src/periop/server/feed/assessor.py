@@ -13,6 +13,7 @@ import polars as pl
 
 from periop.errors import InputError
 from periop.extract.options import ReadingOptions
+from periop.extract.parsing.times import to_utc
 from periop.extract.reading import read_records
 from periop.extract.terms.terminology import terminology
 from periop.scores.critical_values import CriticalLimits
@@ -147,7 +148,7 @@ class Assessor:
             frames, mixed = self._frames(database, [row["patient_id"] for row in pending])
         if frames["labs"].is_empty():
             return {}
-        records = read_records(frames, self.options)[0]
+        records = read_records(frames, self.options, exact_times=True)[0]
         since = {row["patient_id"]: datetime.fromisoformat(row["since"]) for row in pending}
         at = pl.col("predicted_at")
         latest = at.max().over("patient_id")
@@ -176,7 +177,7 @@ class Assessor:
             last = latest_result(database, patient_id)
             first = stamp(last - lookback - 3 * _DAY) if lookback else ""
             results += cursor.execute(
-                """SELECT patient_id, time, reported, test, code, number, unit, location,
+                """SELECT patient_id, time, known_at, test, code, number, unit, location,
                     department, utc
                 FROM results
                 WHERE patient_id = ? AND known_at BETWEEN ? AND ? AND status != 'canceled'""",
@@ -189,12 +190,16 @@ class Assessor:
         clocks = labs.select("patient_id", "utc").unique()["patient_id"]
         zone = "UTC" if self.options.timezone else None
         times = pl.col("time", "reported").str.to_datetime(
-            "%FT%T%.f", time_unit="us", time_zone=zone
+            "%FT%T%.f", time_unit="us", time_zone=zone, strict=False
         )
+        # A date alone begins at the local midnight, as in an extract.
+        days = labs["time"].str.to_datetime("%F", time_unit="us", strict=False)
+        midnights = to_utc(days, self.options.timezone).dt.replace_time_zone(zone)
+        labs = labs.with_columns(times).with_columns(pl.col("time").fill_null(midnights))
         people = pl.DataFrame(
             patients, dict.fromkeys(["patient_id", "birth_date", "sex"], pl.String), orient="row"
         ).with_columns(pl.col("birth_date").str.to_date("%F"))
-        frames = {"labs": labs.drop("utc").with_columns(times), "patients": people}
+        frames = {"labs": labs.drop("utc"), "patients": people}
         return frames, set(clocks.filter(clocks.is_duplicated()))
 
     def _keep(

@@ -15,7 +15,8 @@ _SHOWN = ("name", "test", "value", "unit", "flag", "verdict", "status", "locatio
 
 
 def shown_result(row: Any) -> dict[str, Any]:
-    return {name: row[name] for name in _SHOWN} | {"time": row["time"] + "Z" * row["utc"]}
+    in_utc = row["utc"] and "T" in row["time"]  # a date alone is in no zone
+    return {name: row[name] for name in _SHOWN} | {"time": row["time"] + "Z" * in_utc}
 
 
 def _raise(database: Database, patient_id: str, kind: str, key: str, detail: Any) -> None:

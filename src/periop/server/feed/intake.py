@@ -4,11 +4,13 @@ import hashlib
 import re
 from dataclasses import fields, replace
 from datetime import UTC, date, datetime
+from datetime import time as time_of_day
 from functools import cache, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from periop.extract.hl7 import messages as hl7
+from periop.extract.hl7.segments import naive
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.numerals import parse_number
 from periop.extract.terms.terminology import terminology
@@ -17,7 +19,7 @@ from periop.server.store import TEST_MARK, Database, now, stamp
 OVERRULED = "^OVERRULED"  # ends the order of a result that is kept only to be checked
 
 _TIMES = ("time", "reported", "sent")
-_RESULT_FIELDS = [field.name for field in fields(hl7.Result)]
+_RESULT_FIELDS = [field.name for field in fields(hl7.Result) if field.name != "specimen"]
 _LATEST = stamp(datetime.max)
 
 
@@ -83,15 +85,39 @@ class Intake:
         for result in message.results:
             times = {name: self._on_one_clock(getattr(result, name)) for name in _TIMES}
             plain = replace(result, patient_id=known[result.patient_id], **times)  # type: ignore[arg-type]
-            changes |= self._apply(database, plain, utc=bool(self._zone or result.time.tzinfo))
+            timed = (each for each in (result.time, result.sent) if isinstance(each, datetime))
+            utc = bool(self._zone or next(timed, datetime.min).tzinfo)
+            changes |= self._apply(database, self._named_for_specimen(plain), utc)
         for change in changes:
             queue(database, *change)
         return True
 
-    def _on_one_clock(self, time: datetime | None) -> datetime | None:
-        if time and self._zone and not time.tzinfo:
+    def _on_one_clock(self, time: date | None) -> date | None:
+        return self._instant(time) if isinstance(time, datetime) else time
+
+    def _instant(self, time: datetime) -> datetime:
+        if self._zone and not time.tzinfo:
             time = time.replace(tzinfo=self._zone).astimezone(UTC)
-        return time.replace(tzinfo=None) if time and time.tzinfo else time
+        return time.replace(tzinfo=None)
+
+    def _known_at(self, result: hl7.Result) -> datetime:
+        """As in an extract: at its report unless that precedes it, and a date at its day's end."""
+
+        def at(when: date, clock: time_of_day) -> datetime:
+            is_timed = isinstance(when, datetime)
+            return naive(when) if is_timed else self._instant(datetime.combine(when, clock))
+
+        reported = at(result.reported, time_of_day.max) if result.reported else None
+        if reported and reported >= at(result.time, time_of_day.min):
+            return reported
+        return at(result.time, time_of_day.max)
+
+    def _named_for_specimen(self, result: hl7.Result) -> hl7.Result:
+        """The store keeps the specimen in the name, as in `creatinine_in_urine`."""
+        name = self._terms.find(result.test, result.code, result.specimen)
+        if name == self._terms.find(result.test, result.code):
+            return replace(result, specimen=None)
+        return replace(result, test=name, code=None, specimen=None)
 
     def _update(self, database: Database, said: hl7.Patient) -> None:
         stored = _patient(database, said.patient_id)
@@ -125,7 +151,7 @@ class Intake:
                 return self._apply(database, replace(result, order=order, status="canceled"), utc)
             return changes
         name = self._terms.canonical(result.test, result.code)
-        known_at = stamp(max(result.time, result.reported or result.time))
+        known_at = stamp(self._known_at(result))
         database.execute(
             """DELETE FROM results
             WHERE patient_id = ? AND "order" IS NULL AND time = ? AND name = ?""",
@@ -199,17 +225,15 @@ def _patient(database: Database, patient_id: str) -> hl7.Patient | None:
     row = database.execute("SELECT * FROM patients WHERE patient_id = ?", [patient_id]).fetchone()
     if row is None:
         return None
-    dates = {
-        name: (datetime if "T" in row[name] else date).fromisoformat(row[name])
-        for name in ("birth_date", "died")
-        if row[name]
-    }
+    dates = {name: _when(row[name]) for name in ("birth_date", "died")}
     deceased = None if row["deceased"] is None else bool(row["deceased"])
     return hl7.Patient(**{**row, **dates, "deceased": deceased})
 
 
+def _when(text: str | None) -> date | None:
+    return (datetime if "T" in text else date).fromisoformat(text) if text else None
+
+
 def _result(row: Any) -> hl7.Result:
-    times: dict[str, Any] = {
-        name: row[name] and datetime.fromisoformat(row[name]) for name in _TIMES
-    }
+    times: dict[str, Any] = {name: _when(row[name]) for name in _TIMES}
     return hl7.Result(**{name: row[name] for name in _RESULT_FIELDS} | times)

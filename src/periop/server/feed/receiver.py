@@ -6,9 +6,9 @@ import sqlite3
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from periop.decoding import decode
 from periop.errors import InputError
 from periop.extract.hl7 import messages as hl7
+from periop.extract.hl7.charsets import decode_messages
 from periop.server.feed.intake import Intake, insert
 from periop.server.observation import Metrics, log_failure
 from periop.server.store import Store, now
@@ -33,7 +33,7 @@ class Receiver:
 
     def receive(self, content: bytes, problem: str | None = None) -> bytes:
         """The acknowledgment. `problem` is what the transport found wrong with the message."""
-        text, header = decode(content), _UNKNOWN_HEADER
+        text, header = decode_messages(content), _UNKNOWN_HEADER
         try:
             header = hl7.parse_header(text)
         except InputError as error:

@@ -8,7 +8,7 @@ import polars as pl
 from periop.extract.hl7.messages import PANIC_FLAGS
 from periop.extract.options import ReadingOptions, Term
 from periop.extract.reading import read_records
-from periop.extract.terms.terminology import terminology
+from periop.extract.terms.terminology import UNKNOWN_SPECIMEN, terminology
 from periop.scores.critical_values import CriticalLimits
 from periop.server.observation import log_failure
 
@@ -33,6 +33,12 @@ def verdicts(results: list[Any], limits: CriticalLimits, options: ReadingOptions
 def _by_limits(
     results: list[Any], limits: CriticalLimits, options: ReadingOptions
 ) -> dict[int, str]:
+    # A laboratory's own code for a tube must not keep a critical value off the worklist.
+    doubt = f"_in_{UNKNOWN_SPECIMEN}"
+    results = [
+        dict(row) | {key: row[key].removesuffix(doubt) for key in ("test", "name")}
+        for row in results
+    ]
     # Each result stands alone at one moment, so that none is dropped or taken for a duplicate.
     columns = {"patient_id": "id", "value": "number"} | {n: n for n in ("test", "code", "unit")}
     frame = pl.DataFrame(

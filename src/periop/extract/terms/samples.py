@@ -1,0 +1,33 @@
+"""What a result's codes and names say of its sample, where a message gives several of each."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from periop.extract.terms.terminology import BLOOD, terminology
+
+
+@lru_cache(maxsize=4096)
+def other_fluid(text: str) -> str | None:
+    """The specimen that a name or a LOINC code speaks of, unless that is blood."""
+    labs = terminology("labs")
+    if labs.find(text) in labs.terms:
+        return None
+    found = terminology("specimens").specimen(text, shortest=3)
+    return None if found == BLOOD else found
+
+
+def named_fluid(names: Iterable[str], code: str | None) -> str | None:
+    """The fluid in any of a result's names, unless its code is that of a blood test."""
+    labs = terminology("labs")
+    if code and labs.find(code) in labs.terms:
+        return None
+    return next(filter(None, map(other_fluid, names)), None)
+
+
+def best_loinc(codes: Sequence[str]) -> str | None:
+    """The code of another fluid, else one that periop knows, else the first."""
+    if len(codes) < 2:
+        return next(iter(codes), None)
+    tables = terminology("labs"), terminology("vitals")
+    known = (code for code in codes for each in tables if each.find(code) in each.terms)
+    return next(filter(other_fluid, codes), None) or next(known, codes[0])
