@@ -94,7 +94,8 @@ def test_a_hospitals_own_layout_is_mapped(tmp_path):
 
     study, path = drafted(folder, tmp_path)
     assert (study["data"], study["source"]) == ("export", "study.sql")
-    assert study["columns"] == {
+    assert study["columns"]["labs"]["test"] == "What"
+    assert {new: old for new, old in study["columns"].items() if isinstance(old, str)} == {
         "case_id": "LOG_ID",
         "patient_id": "MRN",
         "start": "Anes Start",

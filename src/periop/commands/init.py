@@ -1,15 +1,17 @@
 """`periop init`: a first study, drafted from the data."""
 
 import os
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from periop.drafting.layout import Layout, propose_layout
+from periop.core.problems import Problem
+from periop.drafting.layout import propose_layout
 from periop.drafting.outcomes import asked_outcomes, possible_outcomes
 from periop.drafting.presets import preset_for
-from periop.drafting.survey import survey
+from periop.drafting.survey import Survey, survey
 from periop.drafting.writing import study_text
 from periop.errors import InputError
 from periop.extract.options import ReadingOptions
@@ -19,8 +21,9 @@ from periop.files import whole_file
 from periop.options import parse_options
 from periop.progress import note
 from periop.stash import cache_folder
+from periop.yaml_text import parse_yaml
 
-_SETTINGS = ("date_order", "decimal", "timezone")
+_SETTINGS = ("date_order", "decimal", "timezone", "encoding", "offsets")
 
 
 def init(
@@ -31,13 +34,16 @@ def init(
     date_order: str | None = None,
     decimal: str | None = None,
     timezone: str | None = None,
+    encoding: str | None = None,
+    offsets: str | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write a commented study for `data`, a file or a folder, and return its path.
 
     Each `outcome` is a column of two values, an SQL condition, or `aki`, `death` or `reintubation`;
-    without one, the data's likely outcomes are proposed. Where renaming columns is not enough, a
-    source file is written beside the study. The other settings are the study's of the same names.
+    without one, the data's likely outcomes are proposed. Where the files have other names than
+    periop's tables, a source file is written beside the study. `offsets` is a unit such as `min`,
+    or `min from start`. The other settings are the study's of the same names.
     """
     if not isinstance(data, str | Path):
         raise InputError(
@@ -46,29 +52,34 @@ def init(
     path, study = Path(data).expanduser().resolve(), Path(output).expanduser().resolve()
     if study.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{output}: end the study's name with .yaml.")
-    given = dict(zip(_SETTINGS, (date_order, decimal, timezone), strict=True))
-    settings = {key: value for key, value in given.items() if value}
+    given = dict(zip(_SETTINGS, (date_order, decimal, timezone, encoding, offsets), strict=True))
+    settings: dict[str, Any] = {key: value for key, value in given.items() if value}
+    if offsets and " from " in offsets:
+        settings["offsets"] = dict(zip(("unit", "from"), offsets.split(" from "), strict=False))
     asked = [outcome] if isinstance(outcome, str) else list(outcome or ())
-    with whole_file(study, overwrite) as draft, tempfile.TemporaryDirectory() as scratch:
+    with whole_file(study, overwrite) as draft, TemporaryDirectory() as scratch, _with_flags():
         cache = cache_folder(study.parent)
-        layout = propose_layout(path, cache)
+        layout = propose_layout(path, cache, parse_options(ReadingOptions, settings))
         source = layout.source
         if layout.sql:
             source = str(Path(scratch, study.with_suffix(".sql").name))
             Path(source).write_text(layout.sql, encoding="utf-8")
 
-        def opened() -> Extract:
-            return _open({"data": layout.data, "source": source, **settings}, layout, cache)
+        def surveyed() -> tuple[Extract, Survey]:
+            place = {"data": layout.data, "source": source, "columns": layout.columns}
+            extract = _open(place | settings, cache)
+            if "followed_until" not in settings and (last_death := _missing_follow_up(extract)):
+                settings["followed_until"] = last_death
+                extract = _open(place | settings, cache)
+            preset, renames = preset_for(layout.source), extract.options.renames("cases")
+            candidates = asked_outcomes(asked, extract, renames) or preset.outcomes
+            candidates = candidates or possible_outcomes(extract)
+            return extract, survey(extract, candidates, bool(asked), preset)
 
-        extract = opened()
-        if last_death := _missing_follow_up(extract):
-            settings["followed_until"] = last_death
-            extract = opened()
-        renames = layout.columns.get("cases", {})
-        preset = preset_for(layout.source)
-        candidates = asked_outcomes(asked, extract, renames) or preset.outcomes
-        found = survey(extract, candidates or possible_outcomes(extract), bool(asked), preset)
-
+        extract, found = surveyed()
+        if codes := _missing_codes(found.problems):
+            settings["missing"] = codes
+            extract, found = surveyed()
         head = {"data": _path_from(study.parent, layout.data)}
         if source:
             head["source"] = Path(source).name
@@ -85,21 +96,33 @@ def init(
     return study
 
 
-def _open(settings: dict[str, Any], layout: Layout, cache: Path | None) -> Extract:
-    columns = layout.columns.get("cases", {}) | {
-        table: names for table, names in layout.columns.items() if table != "cases"
-    }
+def _open(settings: dict[str, Any], cache: Path | None) -> Extract:
+    extract = open_extract(parse_options(ReadingOptions, settings), cache=cache)
+    extract.shards()
+    return extract
+
+
+@contextmanager
+def _with_flags() -> Iterator[None]:
+    """There is no study yet to write a setting in."""
     try:
-        options = parse_options(
-            ReadingOptions, settings | {"columns": columns, "derive": layout.derive}
-        )
-        extract = open_extract(options, cache=cache)
-        extract.shards()
+        yield
     except InputError as error:
         flags = [f"--{key.replace('_', '-')}" for key in _SETTINGS if f"{key}: " in str(error)]
-        hint = f"\nTo periop init, give that setting as {flags[0]}." if flags else ""
-        raise InputError(f"{error}{hint}") from None
-    return extract
+        if not flags:
+            raise
+        hint = f"To periop init, give that setting as {' or '.join(flags)}."
+        raise InputError(f"{error}\n{hint}") from None
+
+
+def _missing_codes(problems: Iterable[Problem]) -> dict[str, list[Any]]:
+    """What reading proposes for `missing`, by column."""
+    codes: dict[str, list[Any]] = {}
+    for problem in problems:
+        if problem.setting.startswith("missing: {"):
+            for name, own in parse_yaml(problem.setting)["missing"].items():
+                codes.setdefault(str(name), []).extend(own)
+    return codes
 
 
 def _missing_follow_up(extract: Extract) -> str | None:

@@ -10,12 +10,25 @@ import polars as pl
 
 from periop.analysis.leaks import is_identifier, name_words
 from periop.drafting.clocks import dates_of_clocks, with_dates
-from periop.drafting.quoting import sql_name
 from periop.drafting.vocabulary import COLUMNS, FILES
-from periop.extract.columns import NAME, loose
+from periop.errors import InputError
+from periop.extract.cleaning.clutter import without_clutter
+from periop.extract.columns import NAME, ROW, loose, visible
+from periop.extract.layouts.clocks import join_dates_and_times
+from periop.extract.layouts.numbered import stack_numbered_codes
+from periop.extract.layouts.offsets import offset_columns
+from periop.extract.layouts.table import Table
+from periop.extract.options import Headers, ReadingOptions
 from periop.extract.parsing.inference import infer_type
 from periop.extract.parsing.times import to_times
-from periop.extract.parsing.values import map_text, parse_asa, to_boolean, to_identifier, to_text
+from periop.extract.parsing.values import (
+    is_unknown,
+    map_text,
+    parse_asa,
+    to_boolean,
+    to_identifier,
+    to_text,
+)
 from periop.extract.quality import Quality
 from periop.extract.terms.terminology import is_unit, terminology
 
@@ -25,21 +38,54 @@ TIME_PARTS = (
 )  # fmt: skip
 _NUMBER_PARTS = ("age", "dose")
 _NO_VALUE = re.compile(r"\b(id|no|nr|code|ref|reference|range|low|high|lower|upper|min|max)\b")
+_ELAPSED = re.compile(r"offset$|time$|\b(time|since|elapsed)\b|^(t|dt|min|minutes?|hours?|days?)$")
+_LANDMARK = re.compile("start|begin|end$|stop|finish|adm|^dis")
 _ICD = r"^(?i)\s*([a-z]\d\d|\d{3})\.?[0-9a-z]{0,4}\s*$"
 
 
 class Sample:
-    """The first rows of one file, untyped."""
+    """The first rows of one table, untyped."""
 
-    def __init__(self, name: str, frame: pl.DataFrame, *, timed: bool) -> None:
-        """In a `timed` sample, a time of day stands for itself and its date."""
-        self.dates = dates_of_clocks(frame) if timed else {}
-        self.name, self.frame = name, with_dates(frame, self.dates)
+    def __init__(self, files: list[str], frame: pl.DataFrame, options: ReadingOptions) -> None:
+        self.files, self.name, self._options = files, files[0], options
+        self._as_written, self.dates = frame, dates_of_clocks(frame)
+        self.frame = with_dates(frame, self.dates)  # a time of day stands for itself and its date
 
-    def sql(self, name: str, prefix: str = "") -> str:
-        """The column as the sample holds it."""
-        parts = [self.dates[name], name] if name in self.dates else [name]
-        return " || ' ' || ".join(prefix + sql_name(part) for part in parts)
+    def one_row_a_case(self) -> "Sample":
+        """As reading leaves a table of cases: no totals or notes, and REDCap's repeats folded."""
+        rows = without_clutter("cases", self._as_written.with_row_index(ROW), Quality())
+        return Sample(self.files, rows[:, visible(rows.columns)], self._options)
+
+    def renames(self, parts: dict[str, str]) -> dict[str, Headers]:
+        """What the study must say under `columns` for these parts."""
+        return {
+            new: (self.dates[old], old) if old in self.dates and new in TIME_PARTS else old
+            for new, old in parts.items()
+            if loose(new) != loose(old) or old in self.dates
+        }
+
+    def arranged(self, table: str) -> tuple[set[str], set[str]]:
+        """The parts that reading makes by itself, as `code` from dx1 and dx2; and their columns."""
+        made: dict[str, str] = {}
+        try:
+            rows = Table(table, self._as_written.head(1000), self.name, self._options, False)
+            given = set(rows.headers)
+            stack_numbered_codes(rows)
+            join_dates_and_times(rows)
+            made = {part: own for part, own in rows.headers.items() if own in rows.used}
+            made |= {part: own for part, own in rows.headers.items() if part not in given}
+            made |= {part: own for part, (own, *_) in offset_columns(rows).items()}
+        except InputError:  # it is in doubt, so the draft has to say
+            return set(), set()
+        return set(made), {*made.values(), *rows.used, *self.types.keys() - set(rows.columns)}
+
+    @cached_property
+    def offsets(self) -> list[str]:
+        """Numbers whose names say that they are times."""
+        return [name for name in self.of_type("number") if _ELAPSED.search(name_words(name))]
+
+    def times(self, taken: Iterable[str] = ()) -> list[str]:
+        return self.of_type("time", taken) + [name for name in self.offsets if name not in taken]
 
     @cached_property
     def types(self) -> dict[str, str]:
@@ -56,15 +102,18 @@ class Sample:
         if not (values := to_text(column).drop_nulls()).len():
             return True
         if part in TIME_PARTS:
-            return self.types[name] == "time"
+            # `result` and `died` are names of times too, but not where they hold numbers.
+            named = name in self.offsets or bool(_LANDMARK.search(loose(name)))
+            counted = named and part != "birth_date" and self._options.offsets is not None
+            return self.types[name] == "time" or (counted and self.types[name] == "number")
         if part in _NUMBER_PARTS:
             return self.types[name] == "number"
         if part == "died_in_hospital":
             return to_boolean(column).count() == len(values)
         if part == "asa":
-            return map_text(values, lambda text: parse_asa(text)[0], pl.Int8).count() > 0.99 * len(
-                values
-            )
+            given = values.filter(~map_text(values, is_unknown, pl.Boolean).fill_null(True))
+            classes = map_text(given, lambda text: parse_asa(text)[0], pl.Int8)
+            return classes.count() > 0.99 * len(given)
         return self.types[name] != "time"
 
     def own(self, name: str) -> str | None:
@@ -113,7 +162,12 @@ class Sample:
 
     def term_headers(self, table: str) -> list[str]:
         names = terminology(table)
-        return [name for name in self.of_type("number") if names.find(name) in names.terms]
+        numbers = self.of_type("number")
+        return [name for name in numbers if names.find(names.split(name)[0]) in names.terms]
+
+    def has_pressures(self) -> bool:
+        texts = (to_text(self.frame[name].head(1000)) for name in self.of_type("text"))
+        return any(text.str.contains(r"^\d\d\d? ?/ ?\d\d").any() for text in texts)
 
     def code_column(self, taken: Iterable[str] = ()) -> str | None:
         def is_code(name: str) -> bool:
@@ -155,7 +209,7 @@ class Sample:
         return next((table for table, pattern in FILES.items() if re.search(pattern, words)), None)
 
     def table_by_contents(self) -> str | None:
-        if self.of_type("time"):
+        if self.times():
             count, table = max((self.term_column(table)[0], table) for table in NAME)
             if count >= 2:
                 return table
@@ -166,7 +220,7 @@ class Sample:
                 return table
             # A list of operations may have birth dates too, but it has other times as well.
             lifetime = [*filter(None, map(self.by_name, ("birth_date", "died", "followed_until")))]
-            if not self.of_type("time", lifetime):
+            if not self.times(lifetime):
                 return "patients"
         return (
             "diagnoses" if len(self.types) <= 8 and self.code_column(self.identifiers()) else None

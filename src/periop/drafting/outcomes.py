@@ -64,7 +64,8 @@ def possible_outcomes(extract: Extract) -> dict[str, Settings]:
         if "diagnoses" in extract.tables:
             outcomes["pulmonary"] = {"kind": "coded", "codes": "pulmonary"}
     for column in _cases(extract):
-        recorded = column.name != "died_in_hospital" and sounds_like_outcome(column.name)
+        named = column.name != "died_in_hospital" and sounds_like_outcome(column.name)
+        recorded = named or _no_event_level(column)
         if recorded and (settings := _from_column(column)):
             name = _name(column.name)
             outcomes[
@@ -89,6 +90,12 @@ def _death_level(column: pl.Series) -> str | None:
     return deaths[0] if len(deaths) == 1 else None
 
 
+def _no_event_level(column: pl.Series) -> str | None:
+    """A registry's `No Complication`, beside the name of the complication."""
+    levels = column.drop_nulls().unique() if column.dtype == pl.String else []
+    return next((level for level in levels if loose(level) == "nocomplication"), None)
+
+
 def _name(column: str) -> str:
     name = re.sub(r"[^a-z0-9_]", "", snake_case(column)).strip("_") or "outcome"
     return name if name[0].isalpha() else f"outcome_{name}"
@@ -98,6 +105,8 @@ def _from_column(column: pl.Series) -> Settings | None:
     """Of two levels that are not yes and no, the event is the one so named, else the rarer."""
     if column.count() and to_boolean(column).count() == column.count():
         return {"column": column.name}
+    if level := _no_event_level(column):
+        return {"where": f"{sql_name(column.name)} <> {sql_text(level)}"}
     counts = column.drop_nulls().alias("level").value_counts().sort("count", "level")
     if len(counts) != 2:
         return None

@@ -1,6 +1,7 @@
 """Text from the data, made safe for YAML, for SQL and for comments."""
 
 import re
+from typing import Any
 
 import yaml
 
@@ -17,8 +18,13 @@ def yaml_text(text: str) -> str:
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf")).strip()
 
 
-def yaml_mapping(mapping: dict[str, str]) -> str:
-    return "{" + ", ".join(f"{yaml_text(k)}: {yaml_text(v)}" for k, v in mapping.items()) + "}"
+def yaml_value(value: Any) -> str:
+    """Text, a number, or a list or mapping of them, on one line."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{yaml_text(k)}: {yaml_value(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(yaml_value, value))}]"
+    return yaml_text(value) if isinstance(value, str) else str(value).lower()
 
 
 def comment(text: str) -> str:

@@ -7,6 +7,7 @@ import polars as pl
 from periop.analysis.leaks import screen
 from periop.cohort.eligibility import CohortOptions, select
 from periop.cohort.moments import Moment, prediction_rows
+from periop.core.problems import Problem
 from periop.drafting.outcomes import Settings
 from periop.drafting.presets import Preset
 from periop.errors import InputError
@@ -34,7 +35,7 @@ class Survey:
     columns: pl.DataFrame  # what could be a predictor, one row per prediction
     outcomes: dict[str, DraftOutcome]
     barred: dict[str, str]  # columns that must not be predictors, and why
-    problems: list[str]
+    problems: list[Problem]
 
 
 def survey(
@@ -62,10 +63,14 @@ def survey(
             rows, _ = select(rows, CohortOptions(where=preset.cohort))
         parts.append(rows)
         labeled.append(label_all(outcomes, rows, records))
-    problems = [*unready.values(), *map(str, quality.stopping())]
+    problems = [Problem("", name, issue) for name, issue in unready.items()] + quality.stopping()
 
     rows = pl.concat(parts)
     columns = rows[:, visible(rows.columns)].drop(_KEYS, strict=False)
+    # `Weight (lbs)` stays beside the `weight` in kg that was made from it.
+    headers = extract.headers("cases")
+    twins = [old for new, old in headers.items() if new != old and old in headers]
+    columns = columns.drop((old for old in twins if headers[old] == old), strict=False)
     if "asa_emergency" in columns.columns:  # made from `asa`, and may say nothing new
         marked, others = columns["asa_emergency"], columns.drop("asa_emergency")
         if not marked.any() or any(marked.equals(each, check_dtypes=True) for each in others):
@@ -94,7 +99,10 @@ def survey(
 def _moment(extract: Extract) -> str:
     if extract.cases is None:
         return "lab_day"
-    return "start" if {"start", "end"} & set(extract.cases.columns) == {"start"} else "end"
+    times = [name for name in ("end", "start", "admitted") if name in extract.cases.columns]
+    if times == ["admitted"] and extract.tables - {"cases", "patients"}:
+        return "admitted + 24h"  # as for the sources whose cases are stays
+    return "start" if times[:1] == ["start"] else "end"
 
 
 def _worth_running(labels: dict[str, pl.Series], settings: dict[str, Settings]) -> list[str]:

@@ -7,7 +7,7 @@ from periop.extract.columns import loose
 from periop.extract.terms.terminology import terminology
 
 _ID = "(id|no|nr|num|number|key)"
-_WHEN = "(date)?(time|dt|dttm|ts|at|on)?(stamp)?"
+_WHEN = "(date)?(time|dt|dttm|ts|at|on)?(stamp|offset)?"
 _ANESTHESIA = "(ana?e?s?|ana?esth\\w*?)"
 _OPERATION = "(op|operation|surg|surgery|procedure|proc|case)"
 _PATIENT = (
@@ -48,7 +48,7 @@ COLUMNS = {
     ),
     "age": ("(patient|pat)?age(in)?(y|yrs|years)?(at\\w+)?",),
     "sex": ("(patient|pat)?(sex|gender)",),
-    "asa": ("asa(ps)?(class|score|grade|status|rating|physicalstatus)?c?",),
+    "asa": ("asa(ps)?(class?|score|grade|status|rating|physicalstatus)?c?",),
     "procedure": (f"(primary)?{_OPERATION}(name|nm|code)?",),
     "site": ("(site|hospital|center|centre|facility)(name|id|code)?",),
     "birth_date": ("dob|birth(date|day|dt)|dateofbirth|born",),
@@ -94,6 +94,7 @@ FILES = {
 
 _EARLY = re.compile(
     r"\bpre ?op|\bpre\b|baseline|history|\bhx\b|\bprior\b|previous|chronic|on admission|\bplanned"
+    r"|^pr(creat|album|hct|wbc|plate|sodm|bun|bili|sgot|alkph|ptt|inr)$"  # as NSQIP names its labs
 )
 _LATE = re.compile(
     r"\bpost|intra ?op|peri ?op|\bpod\b|\bday \d|after|during|discharg|\bdc\b|follow|delta|change"
@@ -107,7 +108,7 @@ _OUTCOME = re.compile(
 )
 _BACKGROUND = re.compile(
     r"\bage(\b|cat|group|band)|\b(sex|gender|male|female|race|ethnic\w*|height|weight|bmi|bsa)\b"
-    r"|\basa|rcri|charlson|frail|nyha|functional|smok|alcohol|comorbid|\blvef\b|ejection"
+    r"|\basa|rcri|charlson|frail|nyha|functional|smok|alcohol|comorb|\blvef\b|ejection"
     r"|emergen|\bemop\b|elective|urgen|priority|adm\w* (type|origin|location|source)|icu type"
     r"|special[it]+y|department|\b(service|procedure|operation|approach|position|site)\b"
     r"|\bop ?(type|name)"

@@ -1,14 +1,16 @@
 """The commented study file."""
 
 import re
+from typing import Any
 
 import polars as pl
 
 from periop.cohort.moments import Moment
 from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small, levels_as_text
+from periop.drafting.keys import KEYS
 from periop.drafting.layout import Layout
 from periop.drafting.presets import Preset, preset_for
-from periop.drafting.quoting import comment, yaml_mapping, yaml_text
+from periop.drafting.quoting import comment, yaml_text, yaml_value
 from periop.drafting.survey import Survey
 from periop.drafting.vocabulary import is_preoperative, sounds_like_score
 from periop.errors import InputError, count_of
@@ -21,7 +23,7 @@ _MOST_NAMES = 40
 _COMMENT_COLUMN = 36
 
 
-def study_text(settings: dict[str, str], layout: Layout, extract: Extract, found: Survey) -> str:
+def study_text(settings: dict[str, Any], layout: Layout, extract: Extract, found: Survey) -> str:
     """`settings` are the first keys: where the data is, and how to read it."""
     preset = preset_for(layout.source)
     on = [column.name for column in found.columns if _is_predictor(column, found, preset)]
@@ -56,29 +58,27 @@ def _heading(extract: Extract, found: Survey) -> list[str]:
     return lines + [comment(f"FIX FIRST: {problem}") for problem in found.problems]
 
 
-def _reading(settings: dict[str, str], layout: Layout) -> list[str]:
+def _reading(settings: dict[str, Any], layout: Layout) -> list[str]:
     remarks = {
         "source": preset_for(layout.source).remark
         if layout.source
         else "CHECK: guessed from names and contents",
+        "missing": "CHECK: these look like codes for missing; write [] where they are values",
         "followed_until": "CHECK: the last death on record; set the day follow-up ends",
     }
     lines = [
-        _line(f"{key}: {yaml_text(value)}", remarks[key])
+        _line(f"{key}: {yaml_value(value)}", remarks[key])
         if key in remarks
-        else f"{key}: {yaml_text(value)}"
+        else f"{key}: {yaml_value(value)}"
         for key, value in settings.items()
     ]
     if layout.columns:
         lines.append(_line("columns:", "CHECK: periop's name, then the file's"))
     for table, names in layout.columns.items():
         if table == "cases":
-            lines += [f"  {yaml_text(new)}: {yaml_text(old)}" for new, old in names.items()]
+            lines += [f"  {yaml_text(new)}: {yaml_value(old)}" for new, old in names.items()]
         else:
-            lines.append(f"  {table}: {yaml_mapping(names)}")
-    if layout.derive:
-        lines.append(_line("derive:", "an end before its start is on the next day"))
-        lines += [f"  {name}: {yaml_text(sql)}" for name, sql in layout.derive.items()]
+            lines.append(f"  {table}: {yaml_value(names)}")
     if layout.unused:
         lines.append(comment(f"Not matched to a table, and not read: {', '.join(layout.unused)}"))
     return lines
@@ -107,7 +107,7 @@ def _unmapped(extract: Extract) -> list[str]:
     ]
 
 
-def _moment(found: Survey, settings: dict[str, str]) -> list[str]:
+def _moment(found: Survey, settings: dict[str, Any]) -> list[str]:
     if found.moment != "lab_day":
         return [_line(f"predict_at: {found.moment}", "start | end | lab_day | start + 48h")]
     lines = [_line("recipe: lab-day", "a risk at each result, for a callback worklist")]
@@ -122,14 +122,14 @@ def _cohort(preset: Preset) -> list[str]:
         lines = ["cohort:", _line("  where:", "whom it leaves out: the condition to stay in")]
         lines += [f"    {yaml_text(k)}: {yaml_text(v)}" for k, v in preset.cohort.items()]
     if preset.lookback:
-        lines.append(f"lookback: {yaml_mapping(preset.lookback)}")
+        lines.append(f"lookback: {yaml_value(preset.lookback)}")
     return lines
 
 
 def _outcomes(found: Survey) -> list[str]:
     lines = ["outcomes:"]
     for name, outcome in found.outcomes.items():
-        entry = f"  {'' if outcome.on else '# '}{yaml_text(name)}: {yaml_mapping(outcome.settings)}"
+        entry = f"  {'' if outcome.on else '# '}{yaml_text(name)}: {yaml_value(outcome.settings)}"
         counts = f"{_count(outcome.events)} of {_count(outcome.known)}"
         lines.append(_line(entry, counts if outcome.known else "CHECK: known for no row yet"))
     if not any(outcome.on for outcome in found.outcomes.values()):
@@ -170,7 +170,7 @@ def _predictors(found: Survey, on: list[str], layout: Layout, preset: Preset) ->
             "  # Turn on only what is known at the moment of prediction:",
             *entries(rest, "# "),
         ]
-    keys = [old for new, old in layout.columns.get("cases", {}).items() if new.endswith("_id")]
+    keys = [str(old) for new, old in layout.columns.get("cases", {}).items() if new in KEYS]
     if barred or keys:
         lines += ["  # Never predictors:", *entries(barred, "# ")]
         lines += [_line(f"  # - {yaml_text(name)}", "is an identifier") for name in keys]
@@ -215,25 +215,22 @@ def _evaluation(extract: Extract, found: Survey, on: list[str], preset: Preset) 
             return False
         return True
 
-    def listed(names: list[str]) -> str:
-        return f"[{', '.join(map(yaml_text, names))}]"
-
     graded = (c for c in found.columns if c.drop_nulls().n_unique() > 1 and c.dtype != pl.Boolean)
     scores = [c.name for c in graded if sounds_like_score(c.name) and c.name not in found.barred]
     scores = list(filter(can_rank, ["critical_values"] if found.moment == "lab_day" else scores))
     risks = [
-        f"{{{name}: {{label: {yaml_text(label)}, is_risk: true}}}}"
+        {name: {"label": label, "is_risk": True}}
         for name, label in preset.risks.items()
         if found.columns[name].count()
     ]
-    comparators = f"[{', '.join(risks)}]" if preset.risks else listed(scores)
+    comparators = yaml_value(risks if preset.risks else scores)
     by_date = ", {test_after: 2021-01-01}" if extract.dated else ""
     groups = [name for name in on if name.lower() in ("sex", "gender", "site")]
     models = ["default"] if found.moment == "lab_day" else ["default", "logistic"]
     return [
-        _line(f"models: {listed(models)}", "the first is the one saved"),
+        _line(f"models: {yaml_value(models)}", "the first is the one saved"),
         _line(f"comparators: {comparators}", "scores or columns to beat"),
         _line("validation: {folds: 5}", "or {test_fraction: 0.3}" + by_date),
-        f"subgroups: {listed(groups)}",
+        f"subgroups: {yaml_value(groups)}",
         "seed: 0",
     ]
