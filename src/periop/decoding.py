@@ -32,7 +32,7 @@ def encoding_of(sample: bytes, stated: str | None = None) -> str:
     mess = {name: match.chaos for match in matches for name in match.could_be_from_charset}
     # Few texts are UTF-8 by chance. The library finds Western words as plain as "Sí" a little
     # messy, so another code page must be far tidier. tests/extract/test_encodings.py tries these.
-    weights = {"utf_8": 0.25 if stated else 0, pages[0]: 1} | dict.fromkeys(wide, 0.9)
+    weights = {"utf_8": 1 if wide else 0.25 if stated else 0, **dict.fromkeys([*wide, pages[0]], 1)}
     return min(
         (name for name in offered if name in mess),
         key=lambda name: (mess[name] + 0.15) * weights.get(name, 4),

@@ -365,8 +365,7 @@ def test_no_change_gives_an_old_table(tmp_path):
         assert not after.equals(before)
         before = after
     next((tmp_path / ".periop-cache").rglob("0.parquet")).write_bytes(b"")
-    with pytest.raises(InputError, match="The cache is damaged"):
-        cached_inputs(study)
+    assert cached_inputs(study).equals(before)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

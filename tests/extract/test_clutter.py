@@ -35,7 +35,7 @@ def kept(lines, header=HEADER):
             ["Tous,,58.5 (9.3),78.6 (10.7),2 (50%)"],
             ["Összesen,,234,314.5,2", "Átlag,,58.5,78.6,0.5", "Szórás,,9.33,10.69,0.58"],
             ["Min,,48,70,0", "Max,,70,93,1"],
-            ["Total,,234,314.5,2", "* Weight was measured on admission,,,,", "Source: ward book,,,,"],
+            ["Total,,234,314.5,2", "* Weighed on admission,,,,", "Source: ward book,,,,"],
         )),
         ["Kaikki,,234,314.5,2", *ROWS],
         [*ROWS[:2], "Pohjoinen,,131,150.5,1", *ROWS[2:], "Etelä,,103,164,1", "Kaikki,,234,314.5,2"],

@@ -111,10 +111,11 @@ def mariadb(tmp_path):
         port = probe.getsockname()[1]
     (tmp_path / "data").mkdir()
     (tmp_path / "init.sql").write_text(
-        "SET sql_mode = '';\nCREATE DATABASE h;\nCREATE TABLE h.cases "
-        "(`case id` INT, urgent BIT(1), flags BIT(4), born DATE, seen DATETIME(3), at TIMESTAMP NULL);\n"
+        "SET sql_mode = '';\nCREATE DATABASE h;\nCREATE TABLE h.cases (`case id` INT, "
+        "urgent BIT(1), flags BIT(4), born DATE, seen DATETIME(3), at TIMESTAMP NULL);\n"
         "INSERT INTO h.cases VALUES (1, 1, 5, '1950-01-02', '2021-03-04 14:30:15', NULL), "
-        "(2, 0, 0, '0000-00-00', '0000-00-00 00:00:00', 0), (3, NULL, NULL, '1950-00-00', NULL, 0);\n"
+        "(2, 0, 0, '0000-00-00', '0000-00-00 00:00:00', 0), "
+        "(3, NULL, NULL, '1950-00-00', NULL, 0);\n"
     )
     settings = [
         f"--datadir={tmp_path}/data", f"--init-file={tmp_path}/init.sql", f"--port={port}",

@@ -11,7 +11,8 @@ from periop.extract.columns import ROW, UNNAMED, loose, visible
 from periop.extract.formats.header import FOOTNOTE, is_footnote
 from periop.extract.parsing.values import is_unknown
 from periop.extract.quality import Quality
-from periop.extract.terms.terminology import is_unit
+from periop.extract.terms.meanings import meanings
+from periop.extract.terms.units import is_unit
 
 UNITS, HEADER, TOTALS = "a row of units", "a second header", "a row of totals"
 
@@ -57,9 +58,10 @@ def _with_units(headers: pl.DataFrame) -> dict[str, str]:
     for column in headers:
         for cell in column.drop_nulls() if _BODY_SIZE.fullmatch(loose(column.name)) else ():
             unit = re.search(r"([^\W\d]+)\W*$", cell)
-            if unit and is_unit(unit[1]) and f"{column.name} ({unit[1]})" not in headers.columns:
+            own = meanings("cases").get(column.name.lower())
+            if unit and is_unit(unit[1]) and not (own and own.unit == unit[1].lower()):
                 names[column.name] = f"{column.name} ({unit[1]})"
-    return names
+    return {old: new for old, new in names.items() if new not in headers.columns}
 
 
 def _is_word(cell: str) -> bool:

@@ -17,6 +17,7 @@ SUMMARY_WORDS = (
 _LABEL = re.compile(SUMMARY_WORDS, re.IGNORECASE)
 _NUMBER = re.compile(r"(?:[nN] ?= ?)?(-?\d[\d.,' ]*)(?:[%(±].*|[^\W\d]{1,4})?")
 _SMALLEST_SUM = 10  # smaller numbers add up by chance
+_MOST_COLUMNS = 16  # are evidence enough
 
 Readings = list[tuple[float, float]]
 NO_MATCH, WEAK, FAIR, STRONG = range(4)
@@ -27,7 +28,8 @@ def _readings(cell: str) -> Readings:
     readings = []
     if number := _NUMBER.fullmatch(cell):
         digits = re.sub("[' ]", "", number[1])
-        for text in (digits.replace(",", ""), digits.replace(".", "").replace(",", ".")):
+        for thousands in ",.":
+            text = re.sub(rf"[{thousands}](?=\d{{3}}(?!\d))", "", digits).replace(",", ".")
             with suppress(ValueError):
                 readings.append((float(text), 0.5 * 0.1 ** len(text.partition(".")[2])))
     return readings
@@ -82,9 +84,8 @@ class Summaries:
         dropped: list[int],
     ) -> None:
         self._cells, self._figures, self._odd = cells, figures, odd
-        parsed = cells.select(
-            pl.col(figures).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        )
+        texts = pl.col(figures[:_MOST_COLUMNS]).str.replace(",", ".", literal=True)
+        parsed = cells.select(texts.cast(pl.Float64, strict=False))
         self._names = [column.name for column in parsed if column.count()]
         self._values = np.empty((len(cells), 0))
         if self._names:
@@ -134,42 +135,42 @@ class Summaries:
         }
         if not (follows_one or any(_is_near(numbers, each) for each in totals)):
             return False
-        is_labelled = any(_LABEL.search(cell) for cell in filled.values())
         cases = np.flatnonzero(self._is_case)
         scopes = [cases[(cases >= start) & (cases < row)], cases[cases < row]]
         for scope in filter(len, [cases[1:]] if len(totals) == 1 else scopes):
             matches = [_match(each, self._values[scope, at]) for at, each in numbers.items()]
-            if any(matches) and self._convinces(row, matches, scope, is_labelled, follows_one):
+            if any(matches) and self._convinces(row, matches, scope, follows_one):
                 return True
         return False
 
-    def _convinces(
-        self, row: int, matches: list[int], scope: np.ndarray, is_labelled: bool, follows_one: bool
-    ) -> bool:
+    def _convinces(self, row: int, matches: list[int], scope: np.ndarray, follows: bool) -> bool:
+        """The less that sets a row apart from the patients, the more its numbers have to agree."""
         strong, fair = matches.count(STRONG), sum(match >= FAIR for match in matches)
         every, most = all(matches), 2 * sum(map(bool, matches)) >= len(matches)
         if self._odd is not None:
-            return most and (fair > 0 or (every and (follows_one or len(matches) > 2)))
-        if is_labelled and most and (strong or (every and fair > 1)):
-            return True
-        if every and strong > 1:
-            return True
-        if not most or not (marks := self._marks(row, scope)):
-            return False
-        if every and len(matches) > 1 and (follows_one or (is_labelled and fair)):
-            return True
-        return strong + (len(scope) > 2) > 1 or (every and fair > 1 and marks > 1)
+            return most and (fair > 0 or (every and (follows or len(matches) > 2)))
+        blanks, labels = self._marks(row, scope)
+        if strong > 1:
+            return every or (most and blanks + labels > 0)
+        if not every:
+            return bool(most and strong and labels and len(scope) > 2)
+        if strong:
+            return blanks + labels > (0 if len(scope) > 2 else 1)
+        return labels > 0 and len(matches) > 1 and (follows or (fair > 1 and blanks > 0))
 
-    def _marks(self, row: int, scope: np.ndarray) -> int:
-        """In how many columns the row is unlike every case: blank, a word, or a level alone."""
-        marks = 0
+    def _marks(self, row: int, scope: np.ndarray) -> tuple[int, int]:
+        """Its blanks where no case has one; and its words that are like no case's."""
+        blanks = labels = 0
         for column in self._cells[scope[-1000:]]:
             cell = self._cells[row, column.name]
             if cell is None:
-                marks += not column.has_nulls()
+                blanks += not column.has_nulls()
+            elif cell in column or is_unknown(cell):
+                continue
             elif column.name in self._figures:
-                marks += not re.search(r"\d", cell) and not is_unknown(cell) and cell not in column
+                labels += not re.search(r"\d", cell)
+            elif _LABEL.search(cell):
+                labels += not column.str.contains(f"(?i){SUMMARY_WORDS}").any()
             else:
-                is_level = column.n_unique() < len(column) or bool(_LABEL.search(cell))
-                marks += is_level and cell not in column
-        return marks
+                labels += 2 * column.n_unique() <= len(column)  # a new level among a few
+        return blanks, labels

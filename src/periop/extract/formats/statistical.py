@@ -36,12 +36,13 @@ _NOT_MEASURED = re.compile(r"(not|never) (done|measured|tested|performed|taken|d
 
 _DAY = 86_400
 # By the name of a display format: the seconds in one unit of the stored number, and what it is.
-_SPSS_FORMATS = [
+_Formats = list[tuple[str, float, str]]
+_SPSS_FORMATS: _Formats = [
     (r"DATETIME|YMDHMS", 1, "moment"),
     (r"[AEJS]?DATE|MOYR|QYR|WKYR", 1, "date"),
     (r"[DM]?TIME", 1, "time"),
 ]
-_SAS_FORMATS = [
+_SAS_FORMATS: _Formats = [
     (r"DATETIME|DATEAMPM|MDYAMPM|(E|B|IS)8601(D[TXZ]|LX)|NLDATM\w*|EURDFDT", 1, "moment"),
     (r"DT(DATE|MONYY|WKDATX|YEAR|YYQC)|(E|B|IS)8601DN", 1, "date"),
     (r"TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|(E|B|IS)8601(T[MXZ]|LZ)|NLTIM(E|AP)", 1, "time"),
@@ -53,7 +54,7 @@ _SAS_FORMATS = [
     ),
 ]
 _STATA_CLOCK = r"%-?t[cC][hH][hHmMsSaApP:._]*"
-_STATA_FORMATS = [
+_STATA_FORMATS: _Formats = [
     (_STATA_CLOCK, 0.001, "time"),
     (r"%-?t[cC].*", 0.001, "moment"),
     (r"%-?t?d.*", _DAY, "date"),

@@ -38,9 +38,7 @@ _OTHER_CELLS = re.compile(r"\t|\S[;|,]\S.*[;|,]\S")
 _FILLER = re.compile(r"[\s,;|\x1a+-]*|```\w*|\(\d+ rows?(?: affected)?\)\s*|Completion time: \S+")
 
 # Other alphabets' code pages look much like these two, so the user is told which was chosen.
-_GUESSED = {
-    page: f"text was read as {name}" for page, name in CODE_PAGES.items() if page != WESTERN
-}
+_GUESSED = {page: f"read as {name} text" for page, name in CODE_PAGES.items() if page != WESTERN}
 _SAVE_AGAIN, _SAY_WHICH = "Save it as CSV UTF-8.", "encoding: NAME  # such as gbk or windows-1251"
 ADVICE = dict.fromkeys(
     _GUESSED.values(), ("If its words look wrong, save the file as CSV UTF-8.", _SAY_WHICH)
