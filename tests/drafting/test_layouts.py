@@ -78,7 +78,7 @@ def test_a_registrys_own_words_are_known(tmp_path):
     }
     flat(**columns).drop("dead").write_csv(tmp_path / "nsqip.csv")
     study, path = drafted(tmp_path / "nsqip.csv", tmp_path)
-    assert set(study["predictors"]) == {"age", "asa", "PRCREAT", "weight"}
+    assert set(study["predictors"]) == {"age", "asa", "PRCREAT", "Weight (lbs)"}
     assert periop.table(path)["oupneumo"].sum() == SIZE // 5
 
 

@@ -92,7 +92,9 @@ def _death_level(column: pl.Series) -> str | None:
 
 def _no_event_level(column: pl.Series) -> str | None:
     """A registry's `No Complication`, beside the name of the complication."""
-    levels = column.drop_nulls().unique() if column.dtype == pl.String else []
+    if column.dtype != pl.String:
+        return None
+    levels = column.drop_nulls().unique()
     return next((level for level in levels if loose(level) == "nocomplication"), None)
 
 

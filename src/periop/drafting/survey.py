@@ -67,10 +67,10 @@ def survey(
 
     rows = pl.concat(parts)
     columns = rows[:, visible(rows.columns)].drop(_KEYS, strict=False)
-    # `Weight (lbs)` stays beside the `weight` in kg that was made from it.
+    # Reading makes `weight` in kg beside `Weight (lbs)`, and one of the two is enough.
     headers = extract.headers("cases")
-    twins = [old for new, old in headers.items() if new != old and old in headers]
-    columns = columns.drop((old for old in twins if headers[old] == old), strict=False)
+    twins = (new for new, old in headers.items() if new != old and headers.get(old) == old)
+    columns = columns.drop(twins, strict=False)
     if "asa_emergency" in columns.columns:  # made from `asa`, and may say nothing new
         marked, others = columns["asa_emergency"], columns.drop("asa_emergency")
         if not marked.any() or any(marked.equals(each, check_dtypes=True) for each in others):
