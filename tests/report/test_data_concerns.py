@@ -90,3 +90,9 @@ def test_a_site_without_a_feed_leads_however_small(evidence):
         features=[*analysis.features, Feature("albumin_last", "Albumin", source="labs")],
     )
     assert "with gaps at some sites" in words(replace(evidence, analysis=analysis))
+
+
+def test_counts_of_cases_are_not_added_up(evidence):
+    half = evidence.analysis.rows.height // 2
+    counts = [("labs", "test", f"cases with {what}", "missing", half) for what in ("this", "that")]
+    assert words(with_labs(evidence, *counts)).count("50% of the cohort (labs: cases with") == 2

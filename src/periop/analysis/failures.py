@@ -167,7 +167,8 @@ def try_parts(
         for name in plan.predictors:
             with failures.of("predictors", name):
                 FeaturePlan(predictors=(name,)).inputs(known)
-        for part in (*plan.blocks, *plan.steps):
+        features: list[Block | Step] = [*plan.blocks, *plan.steps]
+        for part in features:
             if lost.isdisjoint(part.reads()):
                 with failures.of("features", part.name):
                     part.compute(known) if isinstance(part, Block) else part.collect(known)

@@ -18,4 +18,4 @@ def note_losses(quality: Quality) -> None:
     for group in shown:
         note(printable(group.sentence(_MOST_NAMES)))
     if rest := len(groups) - len(shown):
-        note(f"And {count_of(rest, 'smaller problem')}. `periop check` lists all, with fixes.")
+        note(f"And {count_of(rest, 'more problem')}. `periop check` lists all, with fixes.")

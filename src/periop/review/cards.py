@@ -143,8 +143,8 @@ class Cards:
         if kind == "time" and not self._extract.dated:
             card.facts.append(("Dates", "made up, so not shown"))
         elif values is not None and values.dtype == pl.Datetime and values.count():
-            ends = to_local(values.drop_nulls().sort()[[0, -1]], self._extract.options.timezone)
-            card.facts.append(("Dates", " to ".join(ends.dt.to_string("%Y-%m-%d"))))
+            span = to_local(values.drop_nulls().sort()[[0, -1]], self._extract.options.timezone)
+            card.facts.append(("Dates", " to ".join(span.dt.to_string("%Y-%m-%d"))))
         if values is not None and (blank := values.null_count()):
             share = f"{blank / len(values):.1%}"
             card.facts.append(("Missing", f"{blank:,} of {len(values):,} ({share})"))

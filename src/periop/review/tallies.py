@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from datetime import time
+from typing import Any
 
 import polars as pl
 
@@ -29,7 +30,7 @@ _AMOUNT = {"labs": "value", "vitals": "value", "drugs": "dose"}
 # A subject is a column, or a test, signal, drug or event. `kind` says which.
 SUBJECT = ["table", "kind", "name"]
 _SUBJECT = dict.fromkeys(SUBJECT, pl.String)
-_SCHEMAS = {
+_SCHEMAS: dict[str, dict[str, Any]] = {
     "numbers": {**_SUBJECT, "unit": pl.String, "value": pl.Float64},
     "ends": {**_SUBJECT, "unit": pl.String, "value": pl.Float64},
     "levels": {**_SUBJECT, "level": pl.String},
@@ -103,7 +104,7 @@ def _hours_from_start(column: pl.Series, frame: pl.DataFrame | None) -> pl.Serie
 
 
 def _counts(frame: pl.DataFrame, table: str, kind: str, **keys: pl.Expr) -> pl.DataFrame:
-    counts = frame.group_by(**keys).agg(rows=pl.len())
+    counts = frame.group_by(key.alias(name) for name, key in keys.items()).agg(rows=pl.len())
     return counts.with_columns(table=pl.lit(table), kind=pl.lit(kind))
 
 

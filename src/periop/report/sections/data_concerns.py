@@ -84,7 +84,9 @@ def _share(part: int, whole: int) -> str:
         return "all"
     if is_small(whole - part) or part / whole >= 0.995:
         return "most" if 2 * part > whole else "some"
-    return "some" if is_small(part) else f"{part / whole:.0%}"
+    if is_small(part):
+        return "some"
+    return "under 1%" if 100 * part < whole else f"{part / whole:.0%}"
 
 
 def _material(evidence: Evidence) -> dict[str, list[str]]:
@@ -98,10 +100,12 @@ def _material(evidence: Evidence) -> dict[str, list[str]]:
     for (kind, subject, whole), reasons in sorted(
         hit.items(), key=lambda item: (-item[1].total() / item[0][2], item[0])
     ):
-        # One row can have several of its times as dates.
-        rows = max(reasons.values()) if kind in ("dated", "kept") else reasons.total()
+        # A row is dropped once and a value is lost once, but a row can have several other issues.
+        adds_up = kind == "dropped" or (kind == "missing" and subject.startswith("the values"))
+        rows = reasons.total() if adds_up else max(reasons.values())
         if rows >= _MATERIAL * whole:
-            why = "" if kind == "dated" else f" ({reasons.most_common(1)[0][0]})"
+            explained = kind == "dated" or subject.startswith("the cohort")
+            why = "" if explained else f" ({reasons.most_common(1)[0][0]})"
             clauses[kind].append(f"{_share(rows, whole)} of {subject}{why}")
     return clauses
 
@@ -154,7 +158,7 @@ class _Usage:
         if table not in self._tables or not rows:
             return None
         if _counts_cases(problem):
-            return "the cohort", self._analysis.rows.height
+            return f"the cohort ({problem.table}: {problem.issue})", self._analysis.rows.height
         if table in ("cases", "patients") and problem.effect != "dropped":
             used = table == "patients" or column in self._columns
             return (f"the values of {column}", rows) if used else None
