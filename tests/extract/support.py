@@ -22,7 +22,7 @@ def read_all(data, cache=None, **settings):
     return tables, sum((quality for _, quality in loaded), extract.quality)
 
 
-def cases_of(columns, **settings):
+def cases_of(columns, /, **settings):
     records, quality = read_records({"cases": pl.DataFrame(columns)}, ReadingOptions(**settings))
     return records.cases, quality
 

@@ -76,7 +76,7 @@ def test_words_among_numbers_are_missing_and_counted():
         (["70", "71", "160 lb"], [70, 71, None]),
         (["F", "F"], ["F", "F"]),
         (["YES", "no", " Yes"], [True, False, True]),
-        (["yes", "no", "unknown"], ["yes", "no", "unknown"]),
+        (["yes", "no", "unknown"], [True, False, None]),
         (["007", "12"], ["007", "12"]),
         (["4019", "V3000", "4280"], ["4019", "V3000", "4280"]),
         (["Low", "LOW", "Low ", "Café", "Cafe\u0301"], ["Low", "Low", "Low", "Café", "Café"]),

@@ -11,6 +11,7 @@ from scipy.special import expit
 from periop.deployment.manifest import Manifest
 from periop.deployment.steps import step_features, step_inputs
 from periop.errors import InputError
+from periop.extract.cleaning.missing_codes import LARGE, NEGATIVE
 from periop.extract.options import ReadingOptions
 from periop.extract.records import Records
 from periop.features.base import Feature
@@ -37,7 +38,15 @@ class Model:
     @cached_property
     def reading(self) -> ReadingOptions:
         """How the development data was named, typed and measured."""
-        return parse_options(ReadingOptions, self.manifest.reading)
+        reading = parse_options(ReadingOptions, self.manifest.reading)
+        # Where training had values as far out as the usual codes for missing, those are values.
+        far_reaching: dict[str, list[str]] = {
+            name: []
+            for name in self.manifest.plan.predictors
+            if (then := self.manifest.profile.get(name)) and then.levels is None
+            if (then.low or 0) < max(NEGATIVE) / 2 or (then.high or 0) > min(LARGE) / 2
+        }
+        return reading.model_copy(update={"missing": far_reaching | reading.missing})
 
     def check_tables(self, given: Collection[str]) -> None:
         if absent := sorted(self.manifest.plan.tables - set(given)):

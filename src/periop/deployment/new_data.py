@@ -9,7 +9,7 @@ from periop.analysis.result import Analysis
 from periop.deployment.model import Model
 from periop.errors import InputError
 from periop.extract.columns import find_column
-from periop.extract.options import ReadingOptions, Terms
+from periop.extract.options import AS_GIVEN, ReadingOptions, Terms
 from periop.extract.reading import Extract, open_extract
 from periop.extract.records import TABLES
 from periop.extract.terms.terminology import extended
@@ -34,7 +34,13 @@ def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Ex
                 f"changed already, write derive: {{{name}: {name}}}."
             )
     inherited = {key: getattr(own, key) for key in own.model_fields_set - study.model_fields_set}
-    joined = {"types": study.types | own.types, "terminology": _joined_terms(own, study)}
+    as_given = {name: unit for name, unit in own.units.items() if unit == AS_GIVEN}
+    joined = {
+        "types": study.types | own.types,
+        "terminology": _joined_terms(own, study),
+        "missing": own.missing | study.missing,
+        "units": as_given | (study.units or own.units),
+    }
     reading = study.model_copy(update=inherited | joined)
     wanted = {*plan.tables, *tables}
     extract = open_extract(reading, tables=wanted, cache=cache_folder(study.folder), new_data=True)

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from periop.deployment.manifest import Manifest
+from periop.deployment.migrations import from_format_1
 from periop.deployment.model import Model
 from periop.errors import InputError
 from periop.extract.formats.cache import hash_file
 from periop.models.fitted import FittedModel
 from periop.options import parse_options
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
@@ -56,7 +57,8 @@ def load_model(path: str | Path | Model) -> Model:
     for name, digest in document.pop("files").items():
         if found.get(name) != digest:
             raise InputError(damaged.format(f"{name} is missing or was changed"))
-    del document["format_version"]
+    if document.pop("format_version") == 1:
+        document = from_format_1(document)
     return Model(parse_options(Manifest, document), FittedModel.load(folder / "fitted"), version)
 
 

@@ -46,7 +46,8 @@ def package(development: Development, metrics: pl.DataFrame, extract: Extract) -
         table: _name_shares(extract, table)
         for table in sorted(analysis.plan.tables & {"labs", "vitals", "drugs"})
     }
-    reading = _with_units_fixed(study, analysis, names).portable()
+    fixed = _with_units_fixed(study, analysis, names)
+    reading = fixed.model_copy(update=extract.learned.added_to(fixed)).portable()
     reading["types"] = column_types(inputs[:, list(analysis.plan.predictors)])
     labels = design.training_labels(part.split)
     manifest = Manifest(

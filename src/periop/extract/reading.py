@@ -12,6 +12,7 @@ import polars as pl
 
 from periop.core.problems import Problem, ProblemError, collected, raise_all
 from periop.errors import InputError, suggestion
+from periop.extract.cleaning.body import IN_POUNDS, POUNDS_FIX, POUNDS_SETTING
 from periop.extract.cleaning.keys import RESPELLED, respelled, respellings
 from periop.extract.cleaning.rows import key_codes, settle_table
 from periop.extract.cleaning.whole_tables import WholeTables
@@ -162,6 +163,10 @@ class Extract:
         self.cases, self.patients, self.case_order = whole.cases, whole.patients, whole.case_order
         self.numbered, self.learned, self._headers = whole.numbered, whole.learned, whole.headers
         self._check_keys()
+        if "drugs" in self.tables and ("cases", "weight", IN_POUNDS, "kept") in self.quality.issues:
+            issue = f"cases: weight {IN_POUNDS}."
+            stop = Problem("cases", "weight", issue, fix=POUNDS_FIX, setting=POUNDS_SETTING)
+            self.quality.stops.append(stop)
         if is_whole and (self.quality.stops or not strict):
             self._store_all(self.tables)
             self.tables = self.tables - {*_LONG_TABLES} | self._stored.keys()

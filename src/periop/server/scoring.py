@@ -11,6 +11,7 @@ import polars as pl
 from periop.cohort.arrays import positions
 from periop.deployment.model import Model
 from periop.errors import InputError, suggestion
+from periop.extract.cleaning.whole_tables import is_layout
 from periop.extract.columns import CANONICAL, canonical_names, find_column, loose
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.values import to_identifier
@@ -128,7 +129,9 @@ class Scorer:
         """Without other columns, which could only be refused; and the identifiers, as sent."""
         renames = reading.renames("cases")
         names = canonical_names("cases", cases.columns, renames, "cases", new_data=True)
-        needed = [old for old, new in names.items() if loose(new) in self._readable]
+        paired = [each for each in reading.headers("cases").values() if isinstance(each, tuple)]
+        readable = self._readable.union(loose(header) for pair in paired for header in pair)
+        needed = [old for old, new in names.items() if loose(new) in readable or is_layout(new)]
         given = next((cases[old] for old, new in names.items() if new == "case_id"), None)
         ids = pl.Series(range(1, cases.height + 1)) if given is None else given
         return cases[:, needed or cases.columns], to_identifier(ids)

@@ -9,9 +9,12 @@ import polars as pl
 from pydantic_core import from_json
 
 from periop.errors import InputError, suggestion
-from periop.extract.columns import REQUIRED, ROW, canonical_names, find_column
+from periop.extract.cleaning.body import QUANTITIES, factor, stated_unit
+from periop.extract.columns import ROW, find_column, loose
 from periop.extract.formats.header import MOST_COLUMNS
 from periop.extract.formats.text import read_text
+from periop.extract.layouts.arranging import arrange, opened
+from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES
 from periop.server.scoring import Scorer
 
@@ -88,13 +91,24 @@ def uploaded_rows(scorer: Scorer, name: str, content: bytes) -> dict[str, list[d
         raise InputError(f"{name}: upload CSV or JSON. `periop predict` reads the other formats.")
     tables = {}
     for table, frame in frames.items():
-        columns = frame.columns or [*REQUIRED[table]]
-        names = canonical_names(table, columns, scorer.reading.renames(table), name, new_data=True)
+        arranged = arrange(opened(table, frame, name, scorer.reading, True))
+        rows = arranged.collect()
         if table == "cases":
+            rows = _with_units(rows, arranged.headers, scorer.reading)
             predictors = scorer.model.manifest.plan.predictors
-            spelled = {find_column(each, names.values()): each for each in predictors}
-            names = {old: spelled.get(new, new) for old, new in names.items()}
-        tables[table] = [
-            {new: row[old] for old, new in names.items()} for row in frame.iter_rows(named=True)
-        ]
+            spelled = {find_column(each, rows.columns): each for each in predictors}
+            rows = rows.rename(lambda column: spelled.get(column, column))  # noqa: B023
+        tables[table] = rows.to_dicts()
     return tables
+
+
+def _with_units(
+    cases: pl.DataFrame, headers: dict[str, str], reading: ReadingOptions
+) -> pl.DataFrame:
+    """A renamed column loses its header, so the header's unit goes into each cell."""
+    for name in cases.columns:
+        if loose(name) in QUANTITIES and headers[name] != name:
+            unit = stated_unit(loose(name), headers[name], reading)
+            if unit and factor(loose(name), unit) != 1:
+                cases = cases.with_columns(pl.col(name).str.replace(r"^([\d.,]+)$", f"$1 {unit}"))
+    return cases

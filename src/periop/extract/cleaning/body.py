@@ -1,11 +1,12 @@
 """Age, weight and height, in whatever unit a header, a cell or the study gives."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 import polars as pl
 
-from periop.extract.columns import loose
+from periop.extract.columns import find_column, loose
 from periop.extract.options import AS_GIVEN, ReadingOptions
 from periop.extract.parsing.numerals import parse_number
 from periop.extract.parsing.values import map_text
@@ -19,6 +20,10 @@ _PART = re.compile(r"(\d+(?:[.,]\d+)?) ?([a-z]+|''|['\"′″’”]|)\.?[ ,-]*"
 _MARKS = {"'": "ft", "′": "ft", "’": "ft", "''": "in", '"': "in", "″": "in", "”": "in"}
 _NEXT_SMALLER = {"ft": "in", "st": "lb", "lb": "oz"}
 _BMI_FROM_POUNDS = 703
+
+IN_POUNDS = "seems to be in pounds, and doses are per kg"
+POUNDS_FIX = "Put the unit in its header."
+POUNDS_SETTING = "units: {weight: lb}  # or kg"
 
 
 @lru_cache(maxsize=65536)
@@ -72,3 +77,19 @@ def converts_itself(sql: str, size: float) -> bool:
     numbers = map(float, re.findall(r"(?<![\w.])\d*\.?\d+", sql))
     factors = (size, 1 / size, size / 100, 100 / size, _BMI_FROM_POUNDS)
     return any(abs(number / each - 1) < 0.02 for number in numbers for each in factors)
+
+
+def seems_in_pounds(
+    cases: pl.DataFrame, headers: Mapping[str, str], options: ReadingOptions
+) -> bool:
+    """Whether weights that state no unit are too heavy for kilograms, given the heights."""
+    weight, height = (find_column(name, cases.columns) for name in ("weight", "height"))
+    if not weight or cases[weight].dtype != pl.Float64 or cases[weight].count() < 2:
+        return False
+    if stated_unit("weight", headers.get(weight, weight), options):
+        return False
+    numeric = height and cases[height].dtype == pl.Float64
+    usual_height = cases[str(height)].median() if numeric else None
+    in_inches = isinstance(usual_height, float) and 48 < usual_height < 84
+    heaviest = 100 if in_inches else 150 if cases[weight].count() >= 10 else float("inf")
+    return cases[weight].median() > heaviest  # type: ignore[operator,return-value]

@@ -11,22 +11,23 @@ from periop.extract.cleaning import body
 from periop.extract.cleaning.cases import from_patients, possible_times, with_derived
 from periop.extract.cleaning.clutter import without_clutter
 from periop.extract.cleaning.column_typing import (
-    Learned,
     Typer,
 )
 from periop.extract.cleaning.keys import RESPELLED, respellings
+from periop.extract.cleaning.learned import Learned
 from periop.extract.columns import CANONICAL, FILE, ROW, find_column, resolve_column, visible
 from periop.extract.layouts.arranging import arrange
-from periop.extract.layouts.clocks import past_midnight
+from periop.extract.layouts.clocks import is_date_or_time, past_midnight
 from periop.extract.layouts.offsets import (
     CASE_TIMES,
     Timeline,
     elapsed,
+    is_offset,
     offset_columns,
     placed_cases,
 )
 from periop.extract.layouts.table import Table
-from periop.extract.options import ColumnType, Offsets, ReadingOptions
+from periop.extract.options import AS_GIVEN, ColumnType, Offsets, ReadingOptions
 from periop.extract.parsing.inference import infer_type
 from periop.extract.parsing.times import end_of_day, is_midnight, to_utc
 from periop.extract.quality import UNREAD_COLUMN, Quality
@@ -49,6 +50,7 @@ def _typer(
         for header in visible(frame.columns):
             name = (body.quantity_in(header) or [None])[0]
             is_new = name and not find_column(name, [*frame.columns, *table.options.derive])
+            is_new = is_new and table.options.units.get(str(name)) != AS_GIVEN
             if name and is_new and infer_type(frame[header]) == "number":
                 frame, headers[name] = frame.with_columns(frame[header].alias(name)), header
     typer = Typer(
@@ -56,6 +58,11 @@ def _typer(
         exact_times, learned,
     )  # fmt: skip
     return typer, arranged.overnight
+
+
+def is_layout(header: str) -> bool:
+    """Whether a column of cases, though not one of periop's, may be part of one."""
+    return bool(body.quantity_in(header)) or is_date_or_time(header) or is_offset(header)
 
 
 def _declared_types(typer: Typer) -> dict[str, ColumnType]:
@@ -110,6 +117,11 @@ class WholeTables:
                 cases = cases.with_columns(patient_id="case_id")
             keys = Typer("cases", cases, "derive", self.options, self.quality)
             cases = possible_times(keys.one_row_each(cases, "case_id"), self.quality)
+        if not typer.new_data and body.seems_in_pounds(cases, typer.headers, self.options):
+            self.quality.count(
+                "cases", "weight", body.IN_POUNDS, "kept", len(cases), fix=body.POUNDS_FIX,
+                setting=body.POUNDS_SETTING,
+            )  # fmt: skip
         self.case_order = cases["case_id"]
         self.cases = cases.sort("case_id") if len(cases) > 1 else cases
         self.timeline = replace(self.timeline, cases=self.cases)

@@ -24,10 +24,18 @@ _STEMS = {
     "died": ("death",),
 }  # fmt: skip
 _FOLLOWS = {"end": "start", "stop": "time", "reported": "time"}  # and may do so past midnight
+_OF_A_CASE = re.compile(
+    r"(?:start|end|admi.+|discharged?|op.*|surgery|procedure|case)?(?:date|time)|dateof(?:surg|op).*"
+)
 _CLOCK = r"(?i)^\d\d?[:.h]\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]\.?m?\.?)?$"
 _ZERO_DAY = r"^(?:1899-12-3[01]|1900-01-01|1904-01-01|1970-01-01)[ T]"
 _MIDNIGHT = r"(?i)[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?am)$"
 _HAS_CLOCK = r"\d:\d\d"
+
+
+def is_date_or_time(header: str) -> bool:
+    """Whether a column of cases may hold the date or the time of day of one of periop's times."""
+    return bool(_OF_A_CASE.fullmatch(loose(header)))
 
 
 def _clock_text(column: pl.Series) -> pl.Series:

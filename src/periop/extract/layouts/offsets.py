@@ -44,6 +44,11 @@ def _read_header(header: str) -> tuple[str, str | None, str | None] | None:
     return _STEMS.get(stem, stem), normalize_unit(units[0]) if units else None, anchor
 
 
+def is_offset(header: str) -> bool:
+    """Whether a header says that it holds one of the cases' times as an offset."""
+    return (_read_header(header) or [None])[0] in CASE_TIMES
+
+
 def _holds_offsets(table: Table, header: str) -> bool:
     sample = table.sample(header)
     if sample.dtype.is_temporal():

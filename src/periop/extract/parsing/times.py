@@ -65,7 +65,7 @@ def order_evidence(column: pl.Expr) -> dict[str, pl.Expr]:
     return {
         "day_first": first.is_between(13, 31) & (second <= 12),
         "month_first": second.is_between(13, 31) & (first <= 12),
-        "doubtful order": (first <= 12) & (second <= 12) & (first != second),
+        "doubtful order": first.is_between(1, 12) & second.is_between(1, 12) & (first != second),
         "short year": third < 100,
     }
 
