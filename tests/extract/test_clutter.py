@@ -41,6 +41,7 @@ def kept(lines, header=HEADER):
         [*ROWS[:2], "Pohjoinen,,131,150.5,1", *ROWS[2:], "Etelä,,103,164,1", "Kaikki,,234,314.5,2"],
         ["Study number,Ward,Age at operation,Body mass,Died", *ROWS],
         ["Nr,Station,Alter,Gewicht,0=nein 1=ja", ",,years,,", *ROWS],
+        ["Study number,Ward,Age at operation,Mass,0/1", *ROWS],
         ["编号,病区,年龄,体重,30天死亡情况", *ROWS],
         ["No,Ward,Age,Mass,Died", *ROWS[:2], "No,Ward,Age,Mass,Died", *ROWS[2:]],
     ],
@@ -66,6 +67,10 @@ def test_what_is_no_patient_is_dropped_and_counted(lines, header):
 )
 def test_a_patient_is_never_dropped(header, lines):
     assert kept(lines, header) == lines
+
+
+def test_dashes_are_units_too():
+    assert kept([",,-,-,-", *ROWS]) == ROWS
 
 
 def test_no_row_of_random_patients_is_dropped():

@@ -20,6 +20,7 @@ _TOP, _BOTTOM = 4, 20  # the rows that are looked at whatever they hold
 _SAMPLE = 200
 _MOST_LABELLED = 500
 _FIGURE = re.compile(r"[<>≤≥=~+ -]*[.,]?\d(?!.*(=|[^\W\d]{4}))[^\n]*|\d+[ -]?\w{3,9}[ -]\d.*")
+_SCALE = re.compile(r"[01] ?[/–-] ?\d{1,3}")  # as in a header: 0/1, 1-5
 _BODY_SIZE = re.compile(r"(body)?(weight|height)|wt|ht")
 
 
@@ -138,11 +139,12 @@ class _Sheet:
         filled = self._filled(row)
         # A letter alone is more likely a sex or a grade than a unit.
         telling = any(len(cell) > 1 or not cell.isalnum() for cell in filled.values())
+        telling |= self._odd is not None and not filled  # dashes, for no unit
         if row < _TOP and telling and all(map(is_unit, filled.values())):
             return UNITS
         figures = [filled[name] for name in self._figures if name in filled]
         words = set(filter(_is_word, figures))
-        if not words or any(map(_FIGURE.fullmatch, figures)):
+        if not words or any(_FIGURE.fullmatch(x) and not _SCALE.fullmatch(x) for x in figures):
             return None
         if self._odd is not None:
             return HEADER if self._key in filled or row < _TOP else None
