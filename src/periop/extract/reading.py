@@ -110,6 +110,8 @@ def read_records(
             frame = again.collect()
             counts = _rows_by_key(frame[KEY[table]])
         count_keys(table, counts, known, quality)
+        for header in arranged.unread:
+            quality.count(table, header, UNREAD_COLUMN, "unread", len(frame))
         if KEY[table] == "patient_id":
             patient_ids.append(counts["key"].filter(counts["rows"] > 0).drop_nulls())
         conventions = settle_table(table, frame, options, arranged, exact_times)

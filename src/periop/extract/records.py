@@ -17,6 +17,7 @@ Calendar = Literal["real", "relative", "unordered"]
 # Times that come as offsets are counted from here, and stays in no known order lie this far apart.
 ORIGIN = datetime(2000, 1, 1)
 STAYS_APART = timedelta(days=5 * 365)
+LONGEST_ANESTHETIC = timedelta(hours=20)  # periop's own limit: a longer case is a stay
 # The end of follow-up for someone who died on an unknown day: it covers no window, and is not one
 # of the placeholder dates that are read as missing.
 NEVER_FOLLOWED = "1900-12-30"

@@ -11,14 +11,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
-from periop.extract.records import TIME
+from periop.extract.records import LONGEST_ANESTHETIC, TIME
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
 
 # All of these limits are periop's own.
 HOLD = timedelta(minutes=10)  # of a reading, unless readings are usually further apart
-LONGEST_ANESTHETIC = timedelta(hours=20)  # a case as long as this is a stay, as in an ICU
 _LONGEST_RATE = timedelta(hours=12)  # where only changes are charted
 _SHORTEST_RATE = timedelta(hours=4)
 # A routine shows in a few even steps, or in many series however uneven.

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import polars as pl
 
 from periop.errors import InputError
-from periop.extract.records import TIME, Records
-from periop.features.charting import LONGEST_ANESTHETIC
+from periop.extract.records import LONGEST_ANESTHETIC, TIME, Records
 from periop.options import Duration, format_duration
 from periop.outcomes.base import Outcome, require_columns, require_table, verdict
 from periop.outcomes.event_dates import earliest, place_airway_dates

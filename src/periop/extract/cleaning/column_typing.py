@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, SupportsInt
 
+import numpy as np
 import polars as pl
 
 from periop.core.problems import Problem, ProblemError, collected
@@ -287,7 +288,10 @@ class Typer:
                 mostly = own and (typed is None or typed.count() < strays.sum())
                 value = self._strays(value, strays & ~unknown, issues.NOT_A_NUMBER, mostly)
             self.count(name, issues.CENSORED, "kept", (numbers["censored"] != 0).sum())
-        return self.blank(value, value.abs() > _LARGEST, "infinite") + 0.0  # -0.0 is 0.0
+        plain = value.to_numpy()
+        if (np.abs(plain) > _LARGEST).any():
+            value = self.blank(value, value.abs() > _LARGEST, "infinite")
+        return value + 0.0 if np.signbit(plain).any() else value  # -0.0 is 0.0
 
     def _without_likely_codes(self, value: pl.Series) -> pl.Series:
         if not (codes := likely_codes(value.to_numpy(), few_rows=self.new_data)):

@@ -16,6 +16,7 @@ NEGATIVE = (-9999999, -999999, -99999, -9999, -999.9, -999, -888, -777, -99.9, -
 LARGE = (9999, 99999, 999999, 9999999, 99999999)
 _POSITIVE = (9, 88, 99, 99.9, 777, 888, 997, 998, 999, 999.9, 8888, 9998, *LARGE)
 _CANDIDATES = np.array([*NEGATIVE, *_SMALL_NEGATIVE, *_POSITIVE])
+_USUAL = frozenset(_CANDIDATES.tolist())
 
 
 def _own_lists(options: ReadingOptions, names: Iterable[str]) -> list[list[str]]:
@@ -53,10 +54,10 @@ def likely_codes(values: np.ndarray, *, few_rows: bool = False) -> list[float]:
 
     With `few_rows`, as in new data for a model, only a code that is hardly ever a value counts.
     """
+    if len(values) < 100 and not _USUAL.intersection(values.tolist()):
+        return []  # a request has many columns and one row
     values = values[~np.isnan(values)]
     suspect = np.isin(values, _CANDIDATES)
-    if not suspect.any():
-        return []
     candidates, counts = np.unique(values[suspect], return_counts=True)
     found: list[float] = []
     # From the farthest inward, so that -999 does not make -99 look ordinary.

@@ -157,6 +157,8 @@ def _refuse_offsets(times: pl.Series, origin: str) -> None:
     if times.dtype.is_temporal() and times.dtype != pl.Duration:
         return
     numbers = as_string(times).cast(pl.Float64, strict=False)
+    if not numbers.count() and times.dtype != pl.Duration:
+        return
     small = numbers.filter((numbers < SERIAL_DAYS[0]) & (numbers != 0))
     if times.dtype == pl.Duration or (len(small) > times.count() / 20 and not (small == 1).all()):
         issue = f"{origin}, column '{times.name}' holds plain numbers, and is not a time."

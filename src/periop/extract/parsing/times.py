@@ -38,6 +38,9 @@ _ISO_FORMATS = {19: "%Y-%m-%d?%H:%M:%S", 16: "%Y-%m-%d?%H:%M", 26: "%Y-%m-%d?%H:
 _ISO_DATE = r"^\d{4}-\d\d-\d\d$"
 _ISO_INSTANT = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?(?:Z|[-+][01]\d:\d\d)$"
 _LOCAL_MIDNIGHT = r"T00:00:00[.0]*[-+]"
+_MAY_BE_MIDNIGHT = (
+    r"(?i)(?:[\st,]|\d{4}:|\pL\d\d:)(?:0?0|12|24)[:.]?00|\d{6}00|:\d\d[.\d]* ?(?:[-+]|\pL{3}|z)"
+)
 SERIAL_DAYS = (20_000, 73_050)  # 1954 to 2099; smaller numbers are more likely minutes or seconds
 _EPOCH_SECONDS = (1e9, 4e9)
 _YEARS = (1850, 2400)  # outside lie placeholders such as 9999-12-31; shifted dates stay inside
@@ -216,7 +219,9 @@ def _as_written(
 ) -> dict[str, pl.Series]:
     """clock, is_date and unreadable; and offset and strange_zone, where there can be any."""
     no = pl.Series([False]).new_from_index(0, len(series))
-    if series.dtype not in (pl.Datetime, pl.Date, pl.Null):
+    if not series.count():
+        series = pl.Series(series.name).clear(len(series))
+    elif series.dtype not in (pl.Datetime, pl.Date):
         text = as_string(series)
         series = text if (iso := _plain_iso(text)) is None else iso
     if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
@@ -268,6 +273,8 @@ def midnights_are_dates(sample: pl.Series, order: DateOrder | None, timezone: st
     They are when it has no other time, or when they far outnumber any other time of day, as
     where one laboratory of several reports dates alone.
     """
+    if sample.dtype == pl.String and not sample.str.contains(_MAY_BE_MIDNIGHT).any():
+        return False  # which spares a second reading of the column
     read = _as_written(sample, order, timezone)
     timed = read["clock"].is_not_null() & ~read["is_date"]
     midnight = _at_midnight(read, timezone)[0] & timed
