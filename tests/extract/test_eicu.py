@@ -215,7 +215,6 @@ def test_no_output_shows_a_made_up_date(cohort, tmp_path):
     [
         {"validation": {"test_after": "2002-01-01"}},
         {"validation": {"test": "year(start) > 2002"}},
-        {"also_validate": [{"test_latest": 0.3}]},
         {"subgroups": ["admitted"]},
         {"predictors": ["start"]},
     ],
@@ -225,9 +224,9 @@ def test_made_up_dates_divide_no_cases(cohort, tmp_path, setting):
         periop.run(cohort | setting, tmp_path / "run")
 
 
-def test_meds_labels_need_real_dates(cohort, tmp_path):
-    with pytest.raises(InputError, match="no real dates"):
-        periop.table(cohort, meds_labels=tmp_path / "labels")
+def test_a_further_validation_by_date_is_left_out(cohort, capsys):
+    periop.table(cohort | {"also_validate": [{"test_latest": 0.3}]})
+    assert "validation by date is left out" in capsys.readouterr().err
 
 
 def test_the_draft_predicts_death_at_a_day_beside_apache(cohort, tmp_path):

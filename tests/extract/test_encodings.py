@@ -9,9 +9,9 @@ WORDS = {
     "cp1252": [
         "Zürich", "Genève", "µmol/L", "µg/kg/min", "°C", "kg/m²", "10³/µL", "Sí", "Sí não", "año",
         "Décédé", "élevé", "décès", "Cirugía", "Größe", "Århus", "Søren", "Città", "Crohn’s", "–",
-        "männlich Notfall Übergewicht", "São Cesárea Ação",
+        "männlich Notfall Übergewicht", "São Cesárea Ação", "É", "½", "€", "Ação", "é à", "Å Ö",
     ],
-    "cp1251": ["М Ж", "да нет", "мужской женский", "Креатинин мкмоль/л", "плановая экстренная"],
+    "cp1251": ["да нет", "мужской женский", "Креатинин мкмоль/л", "плановая экстренная"],
     "gbk": ["男 女", "是 否", "急诊 择期", "男 女 全麻", "肌酐 血红蛋白", "阑尾切除术"],
 }  # fmt: skip
 
@@ -43,7 +43,7 @@ def test_ordinary_files_need_no_setting(tmp_path, encoding, words, rows, width):
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [("windows-1250", "Łódź żółć"), ("shift_jis", "男性 女性"), ("cp1253", "ναι όχι"),
-     ("gbk", "女"), ("latin-1", "É")],
+     ("gbk", "女"), ("cp1251", "М Ж"), ("latin-1", "É")],
 )  # fmt: skip
 def test_the_setting_reaches_files_sources_and_the_cache(tmp_path, encoding, words):
     (cache := tmp_path / ".cache").mkdir()
@@ -77,3 +77,10 @@ def test_the_setting_reaches_statistical_files(tmp_path, suffix, writer):
         read_all(tmp_path)
     write(pd.DataFrame({"note": ["急诊"]}), str(path))
     assert notes_in(tmp_path, encoding="gbk") == ["急诊"]
+
+
+def test_a_garbled_sex_stops_the_job(tmp_path):
+    (tmp_path / "cases.csv").write_bytes("case_id,sex\n1,М\n2,Ж\n".encode("cp1251"))
+    with pytest.raises(InputError, match="encoding: NAME"):
+        read_all(tmp_path)
+    assert read_all(tmp_path, encoding="cp1251")[0]["cases"]["sex"].to_list() == ["male", "female"]

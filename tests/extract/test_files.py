@@ -230,3 +230,8 @@ def test_real_flat_files(real_data):
         6090,
         6388,
     )
+
+
+def test_a_list_in_a_cell_does_not_change_the_delimiter(tmp_path):
+    (tmp_path / "cases.csv").write_text("n,minutes,path\n1,30,a|b|c|d|e\n2,40,a\n")
+    assert cases_in(tmp_path)["path"].to_list() == ["a|b|c|d|e", "a"]

@@ -115,10 +115,8 @@ def test_offsets_agree_with_python():
 def test_cells_written_by_pythons_csv_read_back(rows, delimiter, encoding):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([["case_id", "age", "note"], *rows])
-    # A cell of nothing but accented letters is as good a word in Windows-1251.
-    content, stated = text.getvalue().encode(encoding), "cp1252" if encoding == "cp1252" else None
     with suppress(InputError):  # a cell whose lines look like rows is taken for an open quote
-        frame = pl.concat(read_text(lambda: io.BytesIO(content), "file", stated))
+        frame = pl.concat(read_text(lambda: io.BytesIO(text.getvalue().encode(encoding)), "file"))
         cells = [tuple(cell.strip() or None for cell in row) for row in rows]
         assert frame.drop(ROW).rows() == [row for row in cells if any(row)]
 
@@ -130,8 +128,7 @@ def test_a_small_file_reads_back(encoding, text):
     with suppress(UnicodeError):  # a few pairs of Windows letters are valid UTF-8 too
         if encoding == "cp1252" and content.decode() != content.decode(encoding):
             return
-    # Accented letters at random may spell a Russian word; test_encodings.py tries real words.
-    assert decode(content, encoding if encoding == "cp1252" else None) == f"data: {text}\n"
+    assert decode(content) == f"data: {text}\n"
 
 
 @given(

@@ -219,7 +219,7 @@ def test_sex_is_read_by_one_coding(given, read):
 
 @pytest.mark.parametrize("given", [["H", "M", "F"], ["V", "M"]])
 def test_sex_in_two_possible_codings_stops_until_the_study_says(given):
-    with pytest.raises(InputError, match="terminology: {sex:"):
+    with pytest.raises(InputError, match=r"terminology: \{sex:"):
         cases_of({"sex": given})
     cases, _ = cases_of({"sex": given}, terminology={"sex": {"female": ["M"], "male": ["V"]}})
     assert cases["sex"].to_list()[:2] == ["male", "female"]
@@ -256,7 +256,7 @@ def test_an_expression_that_converts_pounds_itself_gets_pounds():
 def test_unlabeled_pounds_stop_a_study_with_doses(tmp_path):
     cases = "case_id,end,weight,height\nc,2021-03-04 09:00,176,67\nd,2021-03-04 09:00,150,62\n"
     drugs = "case_id,time,drug,dose,unit\nc,2021-03-04 08:00,fentanyl,100,ug\n"
-    with pytest.raises(InputError, match="units: {weight: lb}"):
+    with pytest.raises(InputError, match=r"units: \{weight: lb"):
         table_of(tmp_path, {}, cases=cases, drugs=drugs)
     table = table_of(tmp_path, {"units": {"weight": "lb"}}, cases=cases, drugs=drugs)
     assert by_case(table, "fentanyl_per_kg")["c"] == pytest.approx(100 / 79.8323, abs=1e-4)
@@ -287,7 +287,7 @@ def test_a_creatinine_of_another_specimen_is_no_kidney_injury(tmp_path, column, 
 def test_a_specimen_that_is_not_known_stops_if_most_results_have_it(tmp_path):
     rows = [f"p,2021-03-0{day} 08:00,Sodium,140,Bocal" for day in (2, 3)]
     rows = labs(*rows, header="patient_id,time,test,value,specimen")
-    with pytest.raises(InputError, match="specimens: {blood:"):
+    with pytest.raises(InputError, match=r"specimens: \{blood:"):
         table_of(tmp_path, {}, labs=rows)
     known = {"terminology": {"specimens": {"blood": ["bocal"]}}}
     assert table_of(tmp_path, known, labs=rows)["sodium_count"].item() == 2

@@ -6,18 +6,28 @@ from periop.analysis.predictors import column_named
 from periop.core.problems import Problem, raise_all
 from periop.extract.reading import Extract
 from periop.extract.sql import columns_in
+from periop.progress import note
 from periop.study.schema import Study
 
 NO_REAL_DATES = "the data has no real dates, only the time between two records"
 
 
-def refuse_made_up_dates(study: Study, extract: Extract) -> None:
-    """Stop a study that would divide, describe or predict cases by a date that is not real."""
-    if not extract.dated:
-        raise_all(
-            Problem("", key, f"{key}: {wish}, and {NO_REAL_DATES}.", fix=fix)
-            for key, wish, fix in _uses_of_dates(study, extract)
-        )
+def without_made_up_dates(study: Study, extract: Extract) -> Study:
+    """Stop a study that would divide, describe or predict cases by a date that is not real.
+
+    A further validation by date, which a recipe may bring, is left out: nothing rests on it.
+    """
+    if extract.dated:
+        return study
+    further = [way for way in study.also_validate if not (way.test_after or way.test_latest)]
+    if len(further) < len(study.also_validate):
+        note(f"The further validation by date is left out, since {NO_REAL_DATES}.")
+        study = study.model_copy(update={"also_validate": further})
+    raise_all(
+        Problem("", key, f"{key}: {wish}, and {NO_REAL_DATES}.", fix=fix)
+        for key, wish, fix in _uses_of_dates(study, extract)
+    )
+    return study
 
 
 def _uses_of_dates(study: Study, extract: Extract) -> Iterator[tuple[str, str, str]]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import polars as pl
 
-from periop.analysis.dates import NO_REAL_DATES
 from periop.errors import InputError
 from periop.extract.parsing.times import to_local
 from periop.extract.reading import Extract
@@ -26,11 +25,6 @@ def meds_label_rows(table: pl.DataFrame, outcome: str, extract: Extract) -> pl.D
         raise InputError(
             "MEDS labels need the time of each prediction, and the cases have none. Say which "
             "column it is in the study, such as columns: {end: ITS_NAME}"
-        )
-    if not extract.dated:
-        raise InputError(
-            f"MEDS labels need the date of each prediction, and {NO_REAL_DATES}. Make them from "
-            "the MEDS copy of this data, with source: meds"
         )
     if extract.numbered and patients.equals(table["case_id"]):
         raise InputError(

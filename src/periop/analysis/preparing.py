@@ -1,6 +1,6 @@
 """Settle a study against its extract, before any shard is read."""
 
-from periop.analysis.dates import refuse_made_up_dates
+from periop.analysis.dates import without_made_up_dates
 from periop.analysis.failures import Failures, chosen_features, try_parts
 from periop.analysis.part_days import with_lab_day_defaults
 from periop.analysis.predictors import column_named, predictor_columns
@@ -14,7 +14,7 @@ from periop.study.schema import Study
 def with_parts_prepared(study: Study, extract: Extract, failures: Failures) -> Study:
     """The study with its outcomes and comparators settled, as far as they can be."""
     with failures.of("dates"):
-        refuse_made_up_dates(study, extract)
+        study = without_made_up_dates(study, extract)
     with failures.of("lab_days"):
         study = with_lab_day_defaults(study, extract)
     outcomes, comparators = dict(study.outcomes), list(study.comparators)

@@ -1,5 +1,6 @@
 """Types every column of a table that has one row for each case or patient."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, SupportsInt
@@ -35,6 +36,7 @@ from periop.extract.terms.meanings import meanings
 from periop.extract.terms.units import normalize_unit
 
 MASKED_AGES, OLDEST_SHOWN = (299, 315), 90  # some exports move a birth back by 300 years
+_GARBLED = re.compile(r"[\x80-\u017f]+")  # another script, read as Windows-1252
 _LARGEST = 1e30  # beyond it lie only stand-ins for "missing", whose squares overflow
 _DTYPES: dict[str, Any] = {"number": pl.Float64, "boolean": pl.Boolean, "time": TIME}
 
@@ -201,6 +203,11 @@ class Typer:
                 "sex", map_text(column, lambda text: text.lower() in ("m", "m."), pl.Boolean),
                 "could be male or female, given the other letters of its column.",
                 "Write female and male.", "terminology: {sex: {female: [F], male: [M]}}",
+            )  # fmt: skip
+        if len(coding) > 1 and all(_GARBLED.fullmatch(level) for level in coding.values()):
+            raise self.refuse(
+                "sex", column.is_not_null(), "seems to be in another encoding.",
+                "Save the file as CSV UTF-8.", "encoding: NAME  # such as gbk or windows-1251",
             )  # fmt: skip
         if coding.get("m") == "female":
             self.learned.sex["female"] = ["m"]

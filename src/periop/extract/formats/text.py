@@ -59,8 +59,11 @@ def _layout(head: str, origin: str) -> tuple[int, int, str, list[str]]:
     # Of the same length, but with no delimiter or line break inside a cell, and no quotes.
     bare = _ENCLOSED.sub(lambda cell: re.sub(r"[\t;|,\n]", " ", cell[0]), head)
     lines = re.sub("[\"']", " ", bare).split("\n")
+    # A list in a cell, such as I10|E11|N18, may have more of its mark than the row has delimiters.
+    filled = [line for line in lines if line.strip()]
+    common = [mark for mark in _DELIMITERS if all(mark in line for line in filled)] or _DELIMITERS
     header = find_header([
-        [cell.strip() for cell in line.split(max(_DELIMITERS, key=line.count))] for line in lines
+        [cell.strip() for cell in line.split(max(common, key=line.count))] for line in lines
     ], origin)  # fmt: skip
     start = sum(map(len, lines[:header])) + header
     sniffer = csv.Sniffer()
