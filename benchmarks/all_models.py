@@ -13,10 +13,10 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Result
-from periop.analysis.building import build_analysis
+from periop.dataset.building import build_analysis
+from periop.evaluation.fitting.design import Design
+from periop.evaluation.fitting.splits import make_splits
 from periop.evaluation.metrics import METRICS
-from periop.experiment.design import Design
-from periop.experiment.splits import make_splits
 from periop.models.entry import parse_model
 from periop.models.registry import KINDS
 from periop.study.loading import load_study

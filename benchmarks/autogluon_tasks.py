@@ -17,11 +17,11 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import periop
 from benchmarks.measure import Result, best_seconds
-from periop.deployment.model import Model
+from periop.core.yaml_text import parse_yaml
 from periop.extract.columns import find_column
 from periop.models.default import DefaultModel
+from periop.pipeline.model import Model
 from periop.study.loading import load_study
-from periop.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parent.parent
 BATCH_ROWS = 100_000

@@ -7,7 +7,7 @@ import polars as pl
 
 import periop
 from benchmarks.measure import Result
-from periop.yaml_text import parse_yaml
+from periop.core.yaml_text import parse_yaml
 
 EXAMPLE = Path(__file__).parent.parent / "examples/recipes/physionet_lab_day.yaml"
 RECIPES = {

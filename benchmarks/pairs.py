@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.measure import Result, best_seconds
-from periop.analysis.building import build_analysis
+from periop.dataset.building import build_analysis
 from periop.study.loading import load_study
 
 STUDY = Path(__file__).parents[1] / "examples/recipes/nhds_pairs.yaml"

@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 from torch.nn import functional as F
 
 from benchmarks.measure import Result
+from periop.core.parallel import threads
 from periop.models.neural.transformer import Transformer
-from periop.parallel import threads
 
 PEER = "rtdl_revisiting_models"
 BATCH = 256

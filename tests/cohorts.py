@@ -45,8 +45,8 @@ def flat_study(data, **keys):
 
 def developed(study, stash=None, scheduler=None):
     """A run's fits without its report, which takes most of the time."""
-    from periop.analysis.building import build_analysis
-    from periop.experiment.development import develop
+    from periop.dataset.building import build_analysis
+    from periop.evaluation.fitting.development import develop
     from periop.study.loading import load_study
 
     loaded = load_study(study)

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 import periop
 from periop.cli import app
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.parallel import run_jobs
+from periop.core.yaml_text import parse_yaml
 from periop.extract.sharding import shards, storage
-from periop.parallel import run_jobs
-from periop.yaml_text import parse_yaml
 from tests.cohorts import QUICK_MODEL
 
 STUDY = f"""

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from periop.cli import app
+from periop.core.yaml_text import parse_yaml
 from periop.study.loading import load_study
 from periop.study.schema import Study
 from periop.study.validation import Explain, Validation
-from periop.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

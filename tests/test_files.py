@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from periop import InputError
-from periop.files import whole_file, whole_folder, write_table
+from periop.core.output_files import whole_file, whole_folder, write_table
 
 
 def test_a_failed_job_leaves_the_earlier_folder(tmp_path):

@@ -19,8 +19,8 @@ _COMMANDS = (
     "token", "validate",
 )  # fmt: skip
 _HOMES = {name: f"periop.commands.{name}" for name in _COMMANDS} | {
-    "InputError": "periop.errors",
-    "load_model": "periop.deployment.storage",
+    "InputError": "periop.core.errors",
+    "load_model": "periop.pipeline.storage",
     "soft_dtw_matrix": "periop.features.soft_dtw",
 }
 __all__ = sorted(_HOMES)

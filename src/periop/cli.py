@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import periop
-from periop.errors import InputError, count_of
+from periop.core.errors import InputError, count_of
 
 app = typer.Typer(
     help="Validated, explained and deployable risk models for surgery.",

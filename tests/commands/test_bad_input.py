@@ -18,9 +18,9 @@ from polars.testing import assert_frame_equal
 
 import periop
 from periop import InputError
-from periop.analysis.building import open_study, prepared
-from periop.analysis.reuse import reused_analysis
 from periop.commands.table import stream_table
+from periop.dataset.building import open_study, prepared
+from periop.dataset.reuse import reused_analysis
 from periop.evaluation.intervals import proportion
 from periop.extract import sql
 from periop.study.loading import load_study

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import periop
-from periop.analysis.coverage import gaps
+from periop.dataset.coverage import gaps
 from periop.evaluation.sample_size import development_size
 from periop.extract.sharding.shards import Shard
 from tests.outcomes.hospital import at, case, creatinine

@@ -6,7 +6,7 @@ import pytest
 
 import periop
 from periop.commands.fetch import DATA_SETS
-from periop.errors import InputError
+from periop.core.errors import InputError
 
 FILES = {
     name: name.encode() * 5000 for name in (*DATA_SETS["vitaldb"].files, "vital_files/0001.vital")

@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 import periop
-from periop.analysis.building import build_analysis
 from periop.commands.check_result import Check
 from periop.commands.losses import note_losses
 from periop.core.problems import Problem, ProblemError
+from periop.dataset.building import build_analysis
 from periop.extract.quality import Quality
 from periop.extract.sharding import shards
 from periop.review.grouping import grouped

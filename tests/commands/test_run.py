@@ -12,8 +12,8 @@ from sklearn.metrics import average_precision_score, brier_score_loss, log_loss,
 
 import periop
 from periop import InputError
-from periop.analysis import reuse
-from periop.analysis.building import open_study, prepared
+from periop.dataset import reuse
+from periop.dataset.building import open_study, prepared
 from periop.study.loading import load_study
 from tests.cohorts import QUICK_MODEL, flat_cohort, flat_study
 

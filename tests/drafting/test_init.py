@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import periop
+from periop.core.errors import InputError
 from periop.drafting.quoting import comment, yaml_text
 from periop.drafting.vocabulary import is_preoperative
-from periop.errors import InputError
 
 SIZE = 120
 STARTS = [datetime(2021, 3, 1, 8) + timedelta(days=number) for number in range(SIZE)]

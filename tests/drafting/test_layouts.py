@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import periop
-from periop.errors import InputError
+from periop.core.errors import InputError
 from tests.drafting.test_init import SIZE, STARTS, drafted, flat
 
 NUMBERS = np.arange(SIZE)

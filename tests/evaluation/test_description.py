@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from periop.disclosure import POOLED, hidden_cells, pooled
+from periop.core.disclosure import POOLED, hidden_cells, pooled
 from periop.evaluation import subgroups
 from periop.evaluation.adequacy import count_parameters, for_development
 from periop.evaluation.description import Variable, describe, variables

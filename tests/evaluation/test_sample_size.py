@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.stats import norm
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.evaluation.sample_size import development_size, validation_size
 
 

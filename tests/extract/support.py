@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from periop.core.options import parse_options
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract, read_records
 from periop.extract.records import TABLES
-from periop.options import parse_options
 
 
 def read_all(data, cache=None, **settings):

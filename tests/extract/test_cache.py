@@ -4,7 +4,7 @@ import sys
 import polars as pl
 import pytest
 
-from periop.stash import is_stashed, stashing, write_frames
+from periop.core.cache import is_stashed, stashing, write_frames
 from tests.extract.support import read_all
 
 DAMAGE = {

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.cleaning.codes import CUT, NOT_ICD, UNREAD_FLAGS
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.codes import normalize_system

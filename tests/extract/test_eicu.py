@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import periop
-from periop.errors import InputError
+from periop.core.errors import InputError
 
 DEATH = {"death": {"kind": "death"}}
 STAY = {

@@ -2,7 +2,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from tests.extract.support import issues, read_all
 
 WORDS = {

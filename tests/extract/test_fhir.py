@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.fhir.resources import fhir_tables
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import read_records

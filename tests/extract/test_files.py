@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 import xlsxwriter
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.formats import parts as part_files
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract

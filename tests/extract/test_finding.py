@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.formats.files import table_of
 from tests.extract.support import read_all
 

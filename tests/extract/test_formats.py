@@ -15,7 +15,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 import periop
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.records import TABLES
 from tests.extract.support import read_all
 

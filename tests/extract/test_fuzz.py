@@ -13,8 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from periop.decoding import decode
-from periop.errors import InputError
+from periop.core.decoding import decode
+from periop.core.errors import InputError
+from periop.core.options import format_duration, parse_duration
 from periop.extract.columns import ROW
 from periop.extract.fhir.resources import fhir_tables
 from periop.extract.formats.text import read_text
@@ -25,7 +26,6 @@ from periop.extract.parsing.times import to_times
 from periop.extract.parsing.values import parse_asa
 from periop.extract.quality import Quality
 from periop.extract.terms.terminology import normalize_unit
-from periop.options import format_duration, parse_duration
 
 PIECES = [
     *"0123456789", *"0123456789", *" .,:/-+<>=eE%()^'TZ", "2021", "-03-04", "12:30", "1e999", "mar",

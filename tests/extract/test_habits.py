@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import periop
-from periop.errors import InputError
+from periop.core.errors import InputError
 from tests.extract import habits
 
 TESTS = ["creatinine", "sodium", "hemoglobin", "potassium"]

@@ -4,8 +4,8 @@ from itertools import permutations
 
 import pytest
 
-from periop.decoding import decode
-from periop.errors import InputError
+from periop.core.decoding import decode
+from periop.core.errors import InputError
 from periop.extract.hl7 import messages as hl7
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract

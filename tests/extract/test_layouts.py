@@ -7,10 +7,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import periop
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.options import parse_options
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract, read_records
-from periop.options import parse_options
 from tests.extract.support import issues, read_all
 from tests.extracts import table_of
 

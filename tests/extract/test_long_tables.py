@@ -4,12 +4,12 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.options import parse_options
 from periop.extract.options import ReadingOptions
 from periop.extract.quality import Quality
 from periop.extract.reading import read_records
 from periop.extract.terms.terminology import built_in_terms, normalize_unit, terminology
-from periop.options import parse_options
 from tests.extract.support import issues, labs_of
 
 NOON = "2021-03-04 12:00"

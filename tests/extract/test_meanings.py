@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import periop
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.cleaning.missing_codes import likely_codes
 from tests.extract.support import cases_of, issues, labs_of, read_all
 from tests.extracts import by_case, table_of

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import periop
-from periop.decoding import decode
-from periop.errors import InputError
+from periop.core.decoding import decode
+from periop.core.errors import InputError
 from periop.extract.hl7 import messages as hl7
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 

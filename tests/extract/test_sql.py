@@ -3,7 +3,7 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.sql import LONGEST_SQL, columns_in, connect, evaluate, single_select
 
 CASES = pl.DataFrame({

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.cleaning.cases import column_types
 from periop.extract.columns import resolve_column
 from periop.extract.options import ReadingOptions

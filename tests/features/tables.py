@@ -4,14 +4,14 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from periop.cohort.cut import Lookback
-from periop.cohort.eligibility import CohortOptions, select
-from periop.cohort.moments import Moment
+from periop.core.options import parse_options
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 from periop.features.plan import make_plan
 from periop.features.registry import parse_feature
-from periop.options import parse_options
+from periop.task.cohort import CohortOptions, select
+from periop.task.cut import Lookback
+from periop.task.schedules.moments import Moment
 
 START = datetime(2021, 3, 10, 8)
 DAY = 1440

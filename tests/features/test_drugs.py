@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.features.drugs import blood_loss
 from tests.features.tables import cut_data, features_of, one_case
 

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from tests.extracts import table_of
 
 WIDE = """

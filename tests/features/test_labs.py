@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.features.kidney import egfr
 from periop.features.labs import latest
 from tests.features.tables import DAY, cut_data, features_of, frame, one_case, table

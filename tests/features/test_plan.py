@@ -4,7 +4,7 @@ import pickle
 import pytest
 from polars.testing import assert_frame_equal
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.features.plan import FeaturePlan
 from tests.features.tables import DAY, frame, one_case, prepare, table, trace
 

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.models.boosting import XGBoost
 from periop.models.distances import NearestNeighbors, SupportVectors
 from periop.models.forest import Forest

@@ -16,7 +16,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import periop
-from periop import parallel
+from periop.core import parallel
 from periop.models.default import DefaultModel
 
 SURGEONS = np.array([f"surgeon {number}" for number in range(8)])

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.models import cost
 from periop.models.entry import parse_model
 from periop.models.fitted import FittedModel

@@ -9,8 +9,8 @@ from safetensors.numpy import load_file
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
-from periop import parallel
-from periop.errors import InputError
+from periop.core import parallel
+from periop.core.errors import InputError
 from periop.models.fitted import FittedModel
 from periop.models.registry import KINDS
 from tests.models.samples import NETS, QUICK, fit_entry, mixed_table

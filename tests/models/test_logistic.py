@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from periop.models.logistic import Logistic
+from periop.models.regression import Logistic
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.normal(size=(4000, 3)).astype(np.float32).astype(float)

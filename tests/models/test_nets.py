@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from periop import parallel
+from periop.core import parallel
 from periop.models.fitted import FittedModel
 from periop.models.neural import transformer
 from periop.models.neural.node import _entmoid

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.models.fitted import FittedModel
 from periop.models.preparation.columns import pairwise_correlation
 from periop.models.preparation.registry import parse_step

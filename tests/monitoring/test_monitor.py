@@ -9,11 +9,11 @@ import polars as pl
 import pytest
 
 import periop
-from periop.deployment.profile import Summary
 from periop.monitoring.inputs import stability_index
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import Period
 from periop.monitoring.results import matured
+from periop.pipeline.profile import Summary
 from tests.cohorts import QUICK_MODEL, flat_cohort, flat_study
 
 AKI = {"aki": {"kind": "aki"}}

@@ -7,7 +7,7 @@ import polars as pl
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 from periop.features.plan import FeaturePlan
-from periop.outcomes.registry import label_all, parse_outcomes
+from periop.task.outcomes.registry import label_all, parse_outcomes
 
 END = datetime(2021, 3, 4, 14)
 

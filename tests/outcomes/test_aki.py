@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.records import TIME, Records
-from periop.outcomes.aki import AkiOutcome
+from periop.task.outcomes.aki import AkiOutcome
 from tests.outcomes.hospital import at, case, creatinine, events, labeled, shown
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from periop.errors import InputError
-from periop.outcomes.registry import parse_outcomes
+from periop.core.errors import InputError
+from periop.task.outcomes.registry import parse_outcomes
 from tests.outcomes.hospital import at, case, labeled, shown
 
 PULMONARY = {"kind": "coded", "codes": "pulmonary"}

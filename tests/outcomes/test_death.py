@@ -1,6 +1,6 @@
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from tests.outcomes.hospital import at, case, creatinine, events, labeled, shown
 
 PAST_FOLLOW_UP = "window runs past the end of follow-up"

@@ -5,8 +5,8 @@ import pytest
 
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import read_records
-from periop.outcomes.aki import AkiOutcome
-from periop.outcomes.reintubation import ReintubationOutcome
+from periop.task.outcomes.aki import AkiOutcome
+from periop.task.outcomes.reintubation import ReintubationOutcome
 
 IN, OUT = "intubation", "extubation"
 OPERATION = ("10 08:00", "10 10:00")

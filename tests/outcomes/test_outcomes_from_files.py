@@ -2,7 +2,7 @@
 
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from tests.extracts import by_case, table_of
 
 SURGERY = "2021-03-04 12:00,2021-03-04 14:00"

@@ -2,8 +2,8 @@ import pickle
 
 import pytest
 
-from periop.errors import InputError
-from periop.outcomes.registry import parse_outcomes
+from periop.core.errors import InputError
+from periop.task.outcomes.registry import parse_outcomes
 from tests.outcomes.hospital import case, creatinine, extract_of, labeled, labels_of, shown
 
 EVERY_KIND = {

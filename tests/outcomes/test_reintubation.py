@@ -1,6 +1,6 @@
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from tests.outcomes.hospital import at, case, events, labeled, shown
 
 IN, OUT, VENT, TRACH = "intubation", "extubation", "ventilator", "tracheostomy"

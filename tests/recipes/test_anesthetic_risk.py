@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import periop
-from periop.analysis.building import build_analysis
+from periop.dataset.building import build_analysis
 from periop.study.loading import load_study
 from tests.cohorts import developed
 from tests.recipes.budget import on_a_small_budget

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import periop
-from periop.analysis.building import build_analysis
+from periop.dataset.building import build_analysis
 from periop.models.entry import parse_model
 from periop.study.loading import load_study
 from tests.cohorts import QUICK_MODEL, developed

@@ -6,14 +6,14 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import periop
-from periop.analysis.building import open_study
-from periop.analysis.reuse import reused_analysis
-from periop.deployment.new_data import analyze_for_model
-from periop.deployment.steps import step_inputs
-from periop.deployment.storage import load_model
-from periop.experiment.design import Design, Part
-from periop.experiment.external import validate_model
-from periop.experiment.splits import Split
+from periop.dataset.building import open_study
+from periop.dataset.reuse import reused_analysis
+from periop.evaluation.fitting.design import Design, Part
+from periop.evaluation.fitting.external import validate_model
+from periop.evaluation.fitting.splits import Split
+from periop.pipeline.new_data import analyze_for_model
+from periop.pipeline.steps import step_inputs
+from periop.pipeline.storage import load_model
 from periop.study.loading import load_study
 from tests.cohorts import QUICK_MODEL, developed
 from tests.features.tables import frame

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
-from periop.analysis.building import open_study, prepared
-from periop.analysis.reuse import reused_analysis
+from periop.dataset.building import open_study, prepared
+from periop.dataset.reuse import reused_analysis
 from periop.evaluation.findings import assess
-from periop.experiment.development import develop
+from periop.evaluation.fitting.development import develop
 from periop.report.writing import write_report
 from periop.study.loading import load_study
 from tests.report.awkward import FORMULA, MARKUP, MATH, RARE_LEVEL

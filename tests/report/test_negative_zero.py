@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 import periop
-from periop.disclosure import pooled
+from periop.core.disclosure import pooled
 from periop.evaluation.subgroups import groups
 
 

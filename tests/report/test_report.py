@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 from scipy.special import expit
 
+from periop.core.exhibits import Exhibit
 from periop.evaluation.findings import assess
-from periop.exhibits import Exhibit
 from periop.report import wording
 from periop.report.blocks import Page, Section
 from periop.report.page import write_page

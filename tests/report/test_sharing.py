@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 
 import periop
-from periop.deployment.profile import Summary
+from periop.pipeline.profile import Summary
 from tests.report.awkward import FORMULA, MARKUP, MATH, page_text, word_text
 
 OUTCOME, COLUMN, SCORE = f"={MARKUP} ../died", f"@{MARKUP}", f"+{MATH}"

@@ -2,10 +2,10 @@ import pickle
 
 import pytest
 
-from periop.cohort.cut import cut
-from periop.cohort.moments import Moment, prediction_rows
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.scores.registry import KINDS, parse_comparator
+from periop.task.cut import cut
+from periop.task.schedules.moments import Moment, prediction_rows
 from tests.outcomes.hospital import at, case, creatinine, extract_of
 
 

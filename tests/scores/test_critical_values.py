@@ -3,8 +3,8 @@ from datetime import date
 import polars as pl
 import pytest
 
-from periop.analysis.building import build_analysis
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.dataset.building import build_analysis
 from periop.study.loading import load_study
 from tests.features.tables import DAY, frame, one_case
 

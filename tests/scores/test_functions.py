@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from periop import scores
-from periop.errors import InputError
+from periop.core.errors import InputError
 
 SORT_NOTHING = {
     "age": 40, "asa": 1, "urgency": "elective", "high_risk_specialty": False,

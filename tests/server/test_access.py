@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import periop
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.server.network import bind
 from periop.server.service import LARGEST_BODY
 from tests.server.support import TOKEN, Server, answer, potassium

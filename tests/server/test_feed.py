@@ -3,8 +3,8 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
-from periop.deployment.alerts import alerts
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.pipeline.alerts import alerts
 from periop.server.feed import assessor, verdicts
 from periop.server.feed.history import load_history
 from periop.server.feed.worklist import AlreadyClosed, Callback

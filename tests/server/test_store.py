@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import read_records
 from periop.server.store import FORMAT_VERSION, Store, is_store, read_store

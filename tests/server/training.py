@@ -1,11 +1,11 @@
 """Small saved models, made without a run's report, which takes most of the time."""
 
-from periop.analysis.building import open_study, prepared
-from periop.analysis.reuse import reused_analysis
-from periop.deployment.storage import save_model
+from periop.dataset.building import open_study, prepared
+from periop.dataset.reuse import reused_analysis
 from periop.evaluation.findings import assess
-from periop.experiment.development import develop
-from periop.experiment.packaging import package
+from periop.evaluation.fitting.development import develop
+from periop.evaluation.fitting.packaging import package
+from periop.pipeline.storage import save_model
 from periop.study.loading import load_study
 
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from periop.commands.simulate import simulate
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.records import TABLES
 from periop.simulator import writing
 
@@ -60,7 +60,7 @@ def test_the_seed_alone_decides_the_data(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "BATCH_CASES", 10)
     made = []
     for name, seed, workers in (("a", 3, 1), ("b", 3, 3), ("c", 4, 1)):
-        monkeypatch.setattr("periop.parallel.threads", lambda workers=workers: workers)
+        monkeypatch.setattr("periop.core.parallel.threads", lambda workers=workers: workers)
         made.append(contents(simulate(25, tmp_path / name, seed=seed)))
     assert made[0] == made[1] != made[2]
 

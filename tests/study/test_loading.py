@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from periop import InputError
-from periop.options import format_duration, parse_duration
+from periop.core.options import format_duration, parse_duration
 from periop.study.loading import load_study
 
 LEAST = "data: extract\noutcomes: {icu: {column: icu}}\n"

@@ -7,20 +7,20 @@ from pathlib import Path
 
 import polars as pl
 
-from periop.analysis.building import open_study, refuse_no_cases
-from periop.analysis.examining import Examination, examine
-from periop.analysis.result import Analysis
-from periop.analysis.usage import outcome_tables
 from periop.commands.check_result import ASSUMED_AUROC, Check
 from periop.commands.fitness import model_problems, unfit
 from periop.commands.outputs import spare_inputs
+from periop.core.errors import InputError
+from periop.core.output_files import whole_file
 from periop.core.problems import Problem, collected, worst_first
-from periop.errors import InputError
+from periop.dataset.building import open_study, refuse_no_cases
+from periop.dataset.examining import Examination, examine
+from periop.dataset.result import Analysis
+from periop.dataset.usage import outcome_tables
 from periop.evaluation.adequacy import count_parameters
 from periop.evaluation.sample_size import development_size, validation_size
 from periop.extract.columns import find_column, visible
 from periop.extract.reading import Extract
-from periop.files import whole_file
 from periop.review.advice import advised
 from periop.study.loading import StudyLike, load_study
 from periop.study.schema import Study

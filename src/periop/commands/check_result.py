@@ -9,15 +9,15 @@ from pathlib import Path
 import polars as pl
 from rich.table import Column, Table
 
-from periop.analysis.coverage import NEARBY, gaps
-from periop.cohort.eligibility import FlowStep
+from periop.core.errors import count_of
 from periop.core.problems import Problem, raise_all
-from periop.errors import count_of
+from periop.core.progress import as_plain_text
+from periop.dataset.coverage import NEARBY, gaps
 from periop.extract.quality import Quality
 from periop.extract.records import TABLES
-from periop.progress import as_plain_text
 from periop.report.wording import printable
 from periop.review.grouping import EFFECTS, Group, grouped
+from periop.task.cohort import FlowStep
 
 ASSUMED_AUROC = 0.8
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from periop.commands.run import run_into
 from periop.commands.run_folder import Run
 from periop.commands.simulate import simulate
-from periop.files import whole_folder
+from periop.core.output_files import whole_folder
 from periop.study.loading import load_study
 
 CASES = 3000

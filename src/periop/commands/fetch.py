@@ -8,8 +8,8 @@ from pathlib import Path
 import httpx
 from rich.progress import DownloadColumn, Progress
 
-from periop.errors import InputError, suggestion
-from periop.progress import console, note
+from periop.core.errors import InputError, suggestion
+from periop.core.progress import console, note
 
 PUBLISHER = "https://physionet.org/files"
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from periop.analysis.predictors import refuse_leaks, with_subgroups
-from periop.analysis.result import Analysis
 from periop.core.problems import Problem, collected
-from periop.experiment.development import check_learnable, check_models
+from periop.dataset.predictors import refuse_leaks, with_subgroups
+from periop.dataset.result import Analysis
+from periop.evaluation.fitting.development import check_learnable, check_models
 from periop.study.schema import Study
 
 

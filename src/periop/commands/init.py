@@ -7,21 +7,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from periop.core.cache import cache_folder
+from periop.core.errors import InputError
+from periop.core.options import parse_options
+from periop.core.output_files import whole_file
 from periop.core.problems import Problem
+from periop.core.progress import note
+from periop.core.yaml_text import parse_yaml
 from periop.drafting.layout import propose_layout
 from periop.drafting.outcomes import asked_outcomes, possible_outcomes
 from periop.drafting.presets import preset_for
 from periop.drafting.survey import Survey, survey
 from periop.drafting.writing import study_text
-from periop.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.times import to_local
 from periop.extract.reading import Extract, open_extract
-from periop.files import whole_file
-from periop.options import parse_options
-from periop.progress import note
-from periop.stash import cache_folder
-from periop.yaml_text import parse_yaml
 
 _SETTINGS = ("date_order", "decimal", "timezone", "encoding", "offsets")
 

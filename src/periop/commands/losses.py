@@ -1,8 +1,8 @@
 """Tell the terminal, briefly, what a job dropped or left unread."""
 
-from periop.errors import count_of
+from periop.core.errors import count_of
+from periop.core.progress import note
 from periop.extract.quality import DATE_ONLY, Quality
-from periop.progress import note
 from periop.report.wording import printable
 from periop.review.grouping import grouped
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import polars as pl
 
-from periop.analysis.building import prepared
 from periop.commands.outputs import spare_inputs
-from periop.deployment.model import Model
-from periop.deployment.new_data import open_for_model, shared_outcomes
-from periop.deployment.storage import load_model
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.output_files import whole_folder
+from periop.core.progress import working
+from periop.dataset.building import prepared
 from periop.extract.records import TABLES
-from periop.files import whole_folder
 from periop.monitoring.observing import observe
 from periop.monitoring.page import write_review
 from periop.monitoring.review import review
-from periop.progress import working
+from periop.pipeline.model import Model
+from periop.pipeline.new_data import open_for_model, shared_outcomes
+from periop.pipeline.storage import load_model
 from periop.report.page import write_csv
 from periop.report.wording import printable
 from periop.server.store import feed_began, is_store, read_store

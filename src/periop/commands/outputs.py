@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.formats.files import table_of
 from periop.study.schema import Study
 

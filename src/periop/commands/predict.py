@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from periop.analysis.building import Stopped, TableJob, failures_of, in_file_order
-from periop.cohort.eligibility import CohortOptions, FlowStep, merge_flows, select
 from periop.commands.losses import note_losses
 from periop.commands.outputs import spare_inputs
-from periop.deployment.manifest import SYNTHETIC_WARNING
-from periop.deployment.mismatch import FEWEST_TO_STOP, Tally, mismatches, tally
-from periop.deployment.model import Model
-from periop.deployment.new_data import open_for_model
-from periop.deployment.storage import load_model
-from periop.errors import InputError, count_of
+from periop.core.errors import InputError, count_of
+from periop.core.output_files import table_output
+from periop.core.parallel import run_jobs
+from periop.core.progress import note
+from periop.dataset.building import Stopped, TableJob, failures_of, in_file_order
 from periop.extract.quality import Quality
 from periop.extract.sharding.shards import Shard
-from periop.files import table_output
-from periop.parallel import run_jobs
-from periop.progress import note
+from periop.pipeline.manifest import SYNTHETIC_WARNING
+from periop.pipeline.mismatch import FEWEST_TO_STOP, Tally, mismatches, tally
+from periop.pipeline.model import Model
+from periop.pipeline.new_data import open_for_model
+from periop.pipeline.storage import load_model
 from periop.study.loading import study_for_data
+from periop.task.cohort import CohortOptions, FlowStep, merge_flows, select
 
 
 class _Scored(NamedTuple):

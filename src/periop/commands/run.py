@@ -3,19 +3,19 @@
 import shutil
 from pathlib import Path
 
-from periop.analysis.building import open_prepared
-from periop.analysis.predictors import with_subgroups
-from periop.analysis.reuse import reused_analysis, table_key
 from periop.commands.fitness import model_problems, unfit, unlearnable
 from periop.commands.losses import note_losses
 from periop.commands.outputs import spare_inputs
 from periop.commands.run_folder import Run, provenance, write_results
+from periop.core.cache import cache_folder, stash_key
+from periop.core.output_files import whole_folder
 from periop.core.problems import raise_all
-from periop.deployment.storage import save_model
-from periop.experiment.development import develop
-from periop.experiment.packaging import package
-from periop.files import whole_folder
-from periop.stash import cache_folder, stash_key
+from periop.dataset.building import open_prepared
+from periop.dataset.predictors import with_subgroups
+from periop.dataset.reuse import reused_analysis, table_key
+from periop.evaluation.fitting.development import develop
+from periop.evaluation.fitting.packaging import package
+from periop.pipeline.storage import save_model
 from periop.study.loading import StudyLike, load_study
 from periop.study.schema import Study
 

@@ -11,12 +11,12 @@ import polars as pl
 from rich.table import Table
 
 import periop
-from periop.analysis.building import in_file_order
+from periop.core.progress import as_plain_text, working
+from periop.dataset.building import in_file_order
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import assess
 from periop.extract.reading import Extract
 from periop.extract.records import TABLES
-from periop.progress import as_plain_text, working
 from periop.report.wording import estimate, metric_name, printable
 from periop.report.writing import write_report
 from periop.study.schema import Study

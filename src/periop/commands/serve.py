@@ -16,13 +16,13 @@ from typing import Any
 import uvicorn
 from filelock import FileLock, Timeout
 
-from periop.deployment.manifest import SYNTHETIC_WARNING
-from periop.deployment.model import Model
-from periop.deployment.storage import load_model
-from periop.errors import InputError, count_of
+from periop.core.errors import InputError, count_of
+from periop.core.options import parse_duration, parse_options
+from periop.core.progress import note, working
 from periop.extract.options import ReadingOptions
-from periop.options import parse_duration, parse_options
-from periop.progress import note, working
+from periop.pipeline.manifest import SYNTHETIC_WARNING
+from periop.pipeline.model import Model
+from periop.pipeline.storage import load_model
 from periop.scores.critical_values import critical_limits
 from periop.server import network
 from periop.server.access import TOKEN_VARIABLE, Tokens, private_folder

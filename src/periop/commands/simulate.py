@@ -3,8 +3,8 @@
 from datetime import date
 from pathlib import Path
 
-from periop.files import whole_folder
-from periop.options import parse_options
+from periop.core.options import parse_options
+from periop.core.output_files import whole_folder
 from periop.simulator.settings import Simulation
 from periop.simulator.writing import write_extract
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
-from periop.analysis.building import analyze, in_file_order, open_prepared, public_table
-from periop.analysis.meds import meds_label_file, meds_label_rows
-from periop.analysis.result import Analysis
-from periop.analysis.spilling import Spill
 from periop.commands.losses import note_losses
 from periop.commands.outputs import spare_inputs
-from periop.files import table_file, table_output, write_table_parts
+from periop.core.output_files import table_file, table_output, write_table_parts
+from periop.dataset.building import analyze, in_file_order, open_prepared, public_table
+from periop.dataset.meds import meds_label_file, meds_label_rows
+from periop.dataset.result import Analysis
+from periop.dataset.spilling import Spill
 from periop.study.loading import StudyLike, load_study
 from periop.study.schema import Study
 

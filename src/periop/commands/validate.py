@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from periop.analysis.predictors import with_subgroups
 from periop.commands.losses import note_losses
 from periop.commands.outputs import spare_inputs
 from periop.commands.run_folder import Run, provenance, write_results
-from periop.deployment.model import Model
-from periop.deployment.new_data import analyze_for_model
-from periop.deployment.storage import load_model, save_model
-from periop.experiment.external import recalibrated, validate_model
-from periop.files import whole_folder
+from periop.core.output_files import whole_folder
+from periop.dataset.predictors import with_subgroups
+from periop.evaluation.fitting.external import recalibrated, validate_model
+from periop.pipeline.model import Model
+from periop.pipeline.new_data import analyze_for_model
+from periop.pipeline.storage import load_model, save_model
 from periop.study.loading import StudyLike, load_study
 
 

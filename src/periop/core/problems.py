@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 
 # Worst first: the job stops; a file or column is not read; rows are dropped; values are left
 # missing; or the values are used, and the reader should know how.

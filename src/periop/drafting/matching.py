@@ -8,10 +8,10 @@ from itertools import permutations
 
 import polars as pl
 
-from periop.analysis.leaks import is_identifier, name_words
+from periop.core.errors import InputError
+from periop.dataset.leaks import is_identifier, name_words
 from periop.drafting.clocks import dates_of_clocks, with_dates
 from periop.drafting.vocabulary import COLUMNS, FILES
-from periop.errors import InputError
 from periop.extract.cleaning.clutter import without_clutter
 from periop.extract.columns import NAME, ROW, loose, visible
 from periop.extract.layouts.clocks import join_dates_and_times

@@ -4,10 +4,10 @@ import re
 
 import polars as pl
 
-from periop.analysis.leaks import name_words
+from periop.core.errors import InputError, suggestion
+from periop.dataset.leaks import name_words
 from periop.drafting.quoting import sql_name, sql_text
 from periop.drafting.vocabulary import COLUMNS, sounds_like_outcome
-from periop.errors import InputError, suggestion
 from periop.extract.columns import find_column, loose, snake_case, visible
 from periop.extract.parsing.values import to_boolean
 from periop.extract.reading import Extract

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from periop.analysis.leaks import screen
-from periop.cohort.eligibility import CohortOptions, select
-from periop.cohort.moments import Moment, prediction_rows
+from periop.core.errors import InputError
 from periop.core.problems import Problem
+from periop.core.progress import tracked
+from periop.dataset.leaks import screen
 from periop.drafting.outcomes import Settings
 from periop.drafting.presets import Preset
-from periop.errors import InputError
 from periop.extract.columns import find_column, visible
 from periop.extract.reading import Extract
-from periop.outcomes.base import Outcome
-from periop.outcomes.registry import label_all, parse_outcomes
-from periop.progress import tracked
+from periop.task.cohort import CohortOptions, select
+from periop.task.outcomes.base import Outcome
+from periop.task.outcomes.registry import label_all, parse_outcomes
+from periop.task.schedules.moments import Moment, prediction_rows
 
 _FEWEST_EVENTS = 10
 _KEYS = ("case_id", "patient_id", "encounter_id", "predicted_at")

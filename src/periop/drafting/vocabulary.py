@@ -2,7 +2,7 @@
 
 import re
 
-from periop.analysis.leaks import name_words
+from periop.dataset.leaks import name_words
 from periop.extract.columns import loose
 from periop.extract.terms.terminology import terminology
 

@@ -5,19 +5,19 @@ from typing import Any
 
 import polars as pl
 
-from periop.cohort.moments import Moment
-from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small, levels_as_text
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT, is_small, levels_as_text
+from periop.core.errors import InputError, count_of
 from periop.drafting.keys import KEYS
 from periop.drafting.layout import Layout
 from periop.drafting.presets import Preset, preset_for
 from periop.drafting.quoting import comment, yaml_text, yaml_value
 from periop.drafting.survey import Survey
 from periop.drafting.vocabulary import is_preoperative, sounds_like_score
-from periop.errors import InputError, count_of
 from periop.extract.columns import NAME
 from periop.extract.reading import Extract
 from periop.extract.terms.terminology import terminology
 from periop.scores.registry import parse_comparator
+from periop.task.schedules.moments import Moment
 
 _MOST_NAMES = 40
 _COMMENT_COLUMN = 36

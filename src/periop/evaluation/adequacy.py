@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.evaluation.sample_size import development_size, validation_size
 
 

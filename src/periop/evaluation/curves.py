@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.evaluation.intervals import proportion
 from periop.evaluation.metrics import net_benefit
 from periop.evaluation.performance import Performance

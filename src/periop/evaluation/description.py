@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from periop.analysis.result import Analysis
-from periop.disclosure import (
+from periop.core.disclosure import (
     MISSING,
     SMALLEST_SHOWN_COUNT,
     hidden_cells,
@@ -15,6 +14,7 @@ from periop.disclosure import (
     is_small,
     pooled,
 )
+from periop.dataset.result import Analysis
 from periop.evaluation import significance
 from periop.evaluation.records import Record, tidy
 from periop.features.base import YES_NO, Feature

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from periop.analysis.result import Analysis
-from periop.exhibits import Exhibit
+from periop.core.exhibits import Exhibit
+from periop.dataset.result import Analysis
 from periop.features.base import Feature
 from periop.study.schema import Study
 

@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small, shown
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT, is_small, shown
+from periop.core.parallel import run_jobs
 from periop.evaluation import adequacy, comparisons, multilabel, subgroups, variation
 from periop.evaluation.bootstrap import Resamples
 from periop.evaluation.classification import Confusion, flags, is_flag, measures
@@ -16,7 +17,6 @@ from periop.evaluation.evidence import Evidence
 from periop.evaluation.metrics import METRICS
 from periop.evaluation.performance import Performance, with_patient_numbers
 from periop.evaluation.records import Record, estimated, tidy
-from periop.parallel import run_jobs
 
 ALL_OUTCOMES = "all_outcomes"
 HEADLINE = ("auroc", "auprc", "brier", "calibration_slope", "oe_ratio")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.evaluation import calibration, metrics
 from periop.evaluation.bootstrap import Resamples
 from periop.evaluation.intervals import (

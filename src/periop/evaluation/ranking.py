@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 
 CURVE_POINTS = 120
 

@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.special import expit
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 
 _Z = 1.96
 _SHRINKAGE = 0.9

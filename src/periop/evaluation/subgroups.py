@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from periop.disclosure import (
+from periop.core.disclosure import (
     MISSING,
     SMALLEST_SHOWN_COUNT,
     hidden_cells,

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+from periop.core.errors import InputError, suggestion
 from periop.core.problems import Problem, ProblemError, collected, raise_all
-from periop.errors import InputError, suggestion
 from periop.extract.records import TABLES
 from periop.extract.terms.meanings import meanings
 

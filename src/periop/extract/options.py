@@ -20,12 +20,12 @@ from pydantic import (
     model_validator,
 )
 
-from periop.decoding import decode
-from periop.errors import InputError, suggestion
+from periop.core.decoding import decode
+from periop.core.errors import InputError, suggestion
+from periop.core.options import Options, resolve_path
+from periop.core.yaml_text import parse_yaml
 from periop.extract.records import TABLES
 from periop.extract.terms.meanings import meanings, ratio
-from periop.options import Options, resolve_path
-from periop.yaml_text import parse_yaml
 
 ColumnType = Literal["number", "text", "boolean", "time"]
 DateOrder = Literal["day_first", "month_first", "year_first"]

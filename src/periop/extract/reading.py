@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from periop.core.errors import InputError, suggestion
 from periop.core.problems import Problem, ProblemError, collected, raise_all
-from periop.errors import InputError, suggestion
 from periop.extract.cleaning.body import IN_POUNDS, POUNDS_FIX, POUNDS_SETTING
 from periop.extract.cleaning.keys import RESPELLED, respelled, respellings
 from periop.extract.cleaning.rows import key_codes, settle_table

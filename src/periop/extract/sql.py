@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.cleaning.sex import SEXES, sex_coding
 from periop.extract.columns import CODED, resolve_column
 from periop.extract.options import ReadingOptions

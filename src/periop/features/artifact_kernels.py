@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from periop.cohort.arrays import MINUTE
+from periop.task.arrays import MINUTE
 
 TEMPERATURE = 6
 OUT_OF_RANGE, COMPANION, PULSELESS, JUMP, VALID = range(5)

@@ -9,10 +9,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat
 
-from periop.cohort.arrays import MINUTE
-from periop.cohort.cut import Known
+from periop.core.options import Options
 from periop.features.bypass import BYPASS, periods
-from periop.options import Options
+from periop.task.arrays import MINUTE
+from periop.task.cut import Known
 
 PRESSURES = ("map", "sbp", "dbp")
 CUFFS = ("map_cuff", "sbp_cuff", "dbp_cuff")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from periop.cohort.cut import Known
-from periop.cohort.moments import Moment
-from periop.exhibits import Exhibit
-from periop.options import Options
+from periop.core.exhibits import Exhibit
+from periop.core.options import Options
+from periop.task.cut import Known
+from periop.task.schedules.moments import Moment
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

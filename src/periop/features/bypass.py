@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from periop.cohort.arrays import MINUTE, microseconds, positions
-from periop.cohort.cut import Known
+from periop.task.arrays import MINUTE, microseconds, positions
+from periop.task.cut import Known
 
 BYPASS = ("bypass_start", "bypass_end")
 CLAMP = ("clamp_on", "clamp_off")

@@ -11,13 +11,13 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from periop.cohort.arrays import floats, positions
-from periop.cohort.cut import Known
-from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
-from periop.errors import InputError
-from periop.exhibits import Exhibit
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT, is_small
+from periop.core.errors import InputError
+from periop.core.exhibits import Exhibit
 from periop.extract.parsing.codes import ICD
 from periop.features.base import YES_NO, Feature, Step
+from periop.task.arrays import floats, positions
+from periop.task.cut import Known
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array

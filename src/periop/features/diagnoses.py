@@ -14,12 +14,12 @@ from typing import ClassVar, Literal
 import numpy as np
 import polars as pl
 
-from periop.cohort.arrays import positions
-from periop.cohort.cut import Known
 from periop.extract.columns import snake_case
 from periop.extract.parsing.codes import CATEGORY, code_systems
 from periop.extract.parsing.values import levels_of
 from periop.features.base import YES_NO, Block, Feature
+from periop.task.arrays import positions
+from periop.task.cut import Known
 
 _SCORES = {
     "charlson": {

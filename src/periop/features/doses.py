@@ -6,12 +6,12 @@ from datetime import timedelta
 
 import numpy as np
 
-from periop.cohort.arrays import MINUTE, NEVER, floats, microseconds, positions
-from periop.cohort.cut import Known
 from periop.core.problems import Problem
 from periop.extract.parsing.values import levels_of
 from periop.extract.records import LONGEST_ANESTHETIC
 from periop.extract.terms.dose_units import conversion, parse_unit
+from periop.task.arrays import MINUTE, NEVER, floats, microseconds, positions
+from periop.task.cut import Known
 
 _WEIGHT_KG = (0.2, 650)
 _ONE_MINUTE, _MINUTES_A_DAY = timedelta(minutes=1), 1440

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from periop.core.options import Options
 from periop.core.problems import Problem, raise_all
 from periop.extract.quality import UNKNOWN_UNIT
 from periop.extract.terms.dose_units import FLUIDS, LOSSES, conversion, parse_unit
 from periop.extract.terms.terminology import terminology
 from periop.features.doses import inconvertible
 from periop.features.vasoactives import VASOACTIVE
-from periop.options import Options
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

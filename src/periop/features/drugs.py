@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 from pydantic import AfterValidator, NonNegativeInt, PositiveFloat
 
-from periop.cohort.cut import Known
-from periop.cohort.moments import Moment
+from periop.core.errors import InputError
+from periop.core.options import Duration, format_duration
 from periop.core.problems import raise_all
-from periop.errors import InputError
 from periop.extract.columns import find_column
 from periop.extract.terms.dose_units import FLUIDS, LOSSES, parse_concentration, parse_unit
 from periop.extract.terms.terminology import terminology
@@ -21,7 +20,8 @@ from periop.features.drug_units import DrugUnits, choose_units
 from periop.features.statistics import checked_names, most_common
 from periop.features.vasoactives import EQUIVALENTS, RATE, VASOACTIVE, VASOACTIVE_INOTROPIC
 from periop.features.wording import plain
-from periop.options import Duration, format_duration
+from periop.task.cut import Known
+from periop.task.schedules.moments import Moment
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

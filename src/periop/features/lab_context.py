@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import polars as pl
 
-from periop.cohort.cut import Known
-from periop.cohort.moments import Moment
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.options import Duration
 from periop.features.base import YES_NO, Block, Feature
-from periop.options import Duration
+from periop.task.cut import Known
+from periop.task.schedules.moments import Moment
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from periop.cohort.arrays import floats, positions, ranges
-from periop.cohort.cut import Known
-from periop.disclosure import SMALLEST_SHOWN_COUNT
-from periop.exhibits import Exhibit
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.exhibits import Exhibit
 from periop.features.base import Feature, Step
 from periop.features.wording import analyte_words
+from periop.task.arrays import floats, positions, ranges
+from periop.task.cut import Known
 
 _LEVELS = (2, 3)
 _WHISKER = 1.5  # interquartile ranges

@@ -7,9 +7,6 @@ import numpy as np
 import polars as pl
 from pydantic import NonNegativeInt
 
-from periop.cohort.arrays import floats, microseconds, positions
-from periop.cohort.cut import Known
-from periop.cohort.moments import Moment
 from periop.features.base import Block, Feature
 from periop.features.kidney import egfr
 from periop.features.statistics import (
@@ -21,6 +18,9 @@ from periop.features.statistics import (
     without_windows,
 )
 from periop.features.wording import analyte_words
+from periop.task.arrays import floats, microseconds, positions
+from periop.task.cut import Known
+from periop.task.schedules.moments import Moment
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

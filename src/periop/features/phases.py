@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from periop.cohort.cut import Known
-from periop.cohort.moments import Moment
+from periop.core.options import Duration
 from periop.features.artifacts import PRESSURES, ArtifactRules, Traces, clean_traces
 from periop.features.base import Block, Feature
 from periop.features.charting import reading_gap
 from periop.features.statistics import Summaries, checked_names
 from periop.features.vitals import has_bypass_events, held_minutes, signals_present, summarize
 from periop.features.wording import plain, signal_words
-from periop.options import Duration
+from periop.task.cut import Known
+from periop.task.schedules.moments import Moment
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

@@ -9,17 +9,17 @@ import polars as pl
 import yaml
 from pydantic import PlainSerializer, PlainValidator
 
-from periop.cohort.cut import Known, Lookback, cut
-from periop.cohort.lab_days import LabDays
-from periop.cohort.moments import Moment, prediction_rows
+from periop.core.errors import InputError, suggestion
+from periop.core.options import Options
 from periop.core.problems import Problem, collected, raise_all
-from periop.errors import InputError, suggestion
 from periop.extract.columns import find_column
 from periop.extract.records import Records
 from periop.features.base import Block, Feature, Step
 from periop.features.registry import default_blocks, dump_feature, parse_feature
 from periop.features.wording import predictor_feature
-from periop.options import Options
+from periop.task.cut import Known, Lookback, cut
+from periop.task.schedules.lab_days import LabDays
+from periop.task.schedules.moments import Moment, prediction_rows
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

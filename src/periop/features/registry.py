@@ -4,8 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from periop.cohort.moments import Moment
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
+from periop.core.options import named_entry, parse_options
 from periop.features.base import Block, Step
 from periop.features.comorbidity_pairs import ComorbidityPairs
 from periop.features.diagnoses import Diagnoses
@@ -16,7 +16,7 @@ from periop.features.labs import Labs
 from periop.features.phases import Phases
 from periop.features.trajectories import Trajectories
 from periop.features.vitals import Vitals
-from periop.options import named_entry, parse_options
+from periop.task.schedules.moments import Moment
 
 KINDS: dict[str, type[Block] | type[Step]] = {
     kind.name: kind

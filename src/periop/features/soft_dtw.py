@@ -8,8 +8,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from periop.errors import InputError
-from periop.parallel import threads
+from periop.core.errors import InputError
+from periop.core.parallel import threads
 
 _TILE_ROWS = 8
 _PAIRS_PER_JOB = 20_000

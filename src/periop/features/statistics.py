@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import AfterValidator
 
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
+from periop.core.options import parse_duration
 from periop.features.base import Feature
 from periop.features.wording import sentence_case
-from periop.options import parse_duration
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

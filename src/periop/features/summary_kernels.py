@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from periop.cohort.arrays import MINUTE
+from periop.task.arrays import MINUTE
 
 # The order of `statistics.STATISTICS`.
 COUNT, FIRST, LAST, CHANGE, SINCE, MIN, MAX, MEAN, SD, SLOPE, MEDIAN, SUM, CV, ARV, STEEP = range(

@@ -12,12 +12,10 @@ import numpy as np
 import polars as pl
 from pydantic import Field, PositiveFloat, model_validator
 
-from periop.cohort.arrays import positions, ranges
-from periop.cohort.cut import Known
-from periop.cohort.moments import Moment
-from periop.disclosure import SMALLEST_SHOWN_COUNT
-from periop.errors import InputError, suggestion
-from periop.exhibits import Exhibit
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.errors import InputError, suggestion
+from periop.core.exhibits import Exhibit
+from periop.core.options import Duration
 from periop.extract.columns import resolve_column
 from periop.features import trajectories_exhibits
 from periop.features.artifacts import ArtifactRules, clean_traces
@@ -27,7 +25,9 @@ from periop.features.soft_dtw import barycenter
 from periop.features.trajectories_clusters import distances, partitions
 from periop.features.vitals import has_bypass_events, signals_present
 from periop.features.wording import sentence_case, signal_words
-from periop.options import Duration
+from periop.task.arrays import positions, ranges
+from periop.task.cut import Known
+from periop.task.schedules.moments import Moment
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

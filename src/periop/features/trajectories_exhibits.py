@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT, hidden_cells, is_measurement, pooled
-from periop.exhibits import Exhibit
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT, hidden_cells, is_measurement, pooled
+from periop.core.exhibits import Exhibit
 from periop.features.soft_dtw import stretched
 from periop.features.trajectories_clusters import distances
 from periop.features.wording import predictor_feature

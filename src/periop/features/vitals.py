@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 from pydantic import NonNegativeInt, PositiveInt
 
-from periop.cohort.cut import Known
-from periop.cohort.moments import Moment
+from periop.core.options import Duration
 from periop.features.artifacts import CUFFS, PRESSURES, ArtifactRules, Traces, clean_traces
 from periop.features.base import YES_NO, Block, Feature
 from periop.features.bypass import BYPASS, CLAMP, periods
 from periop.features.charting import HOLD, reading_gap
 from periop.features.statistics import Statistics, Summaries, checked_names, most_common
 from periop.features.wording import signal_words
-from periop.options import Duration
+from periop.task.cut import Known
+from periop.task.schedules.moments import Moment
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract

@@ -12,10 +12,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from periop.errors import InputError
-from periop.exhibits import Exhibit
+from periop.core.errors import InputError
+from periop.core.exhibits import Exhibit
+from periop.core.parallel import threads
 from periop.models.encoding import Encoder
-from periop.parallel import threads
 
 Arrays = dict[str, np.ndarray]
 _FEWEST_CELLS_FOR_THREADS = 1_000_000

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy.special import logit
 
-from periop.errors import import_extra
+from periop.core.errors import import_extra
+from periop.core.parallel import threads
 from periop.models.base import Arrays, boosting_threads
 from periop.models.holdout import has_both_classes
 from periop.models.stopping import StoppingModel
-from periop.parallel import threads
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Part = tuple[np.ndarray, np.ndarray, np.ndarray]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from periop.core.parallel import threads
 from periop.models.entry import ModelEntry
 from periop.models.fitting import ENOUGH_OF_A_CLASS
 from periop.models.holdout import INNER_FOLDS
@@ -14,7 +15,6 @@ from periop.models.preparation.columns import Impute
 from periop.models.registry import kind_named
 from periop.models.rows import Rows
 from periop.models.tuning import random_settings
-from periop.parallel import threads
 
 
 class Cost(NamedTuple):

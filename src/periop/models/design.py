@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.models.encoding import Encoder
 
 _MOST_LEVELS = 128

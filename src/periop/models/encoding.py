@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT, levels_as_text
-from periop.errors import InputError
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT, levels_as_text
+from periop.core.errors import InputError
 
 # Up to this many rows a Python loop is quicker than starting a Polars query.
 _FEW_ROWS = 256

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from periop.errors import InputError, import_extra, suggestion
-from periop.exhibits import Exhibit
+from periop.core.errors import InputError, import_extra, suggestion
+from periop.core.exhibits import Exhibit
+from periop.core.options import Options, named_entry, parse_options
 from periop.models.fitted import FittedModel, Head
 from periop.models.fitting import Learner, too_few_events
 from periop.models.holdout import has_both_classes
@@ -22,7 +23,6 @@ from periop.models.registry import kind_named
 from periop.models.rows import Rows
 from periop.models.settings import checked_settings
 from periop.models.tuning import Range, Settings, Space, Tuning, usual_space
-from periop.options import Options, named_entry, parse_options
 
 _WEIGHTING_SETTINGS = {
     "scale_pos_weight", "is_unbalance", "pos_bagging_fraction", "neg_bagging_fraction",

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from periop.errors import InputError
-from periop.exhibits import Exhibit
+from periop.core.errors import InputError
+from periop.core.exhibits import Exhibit
 from periop.models.preparation.columns import ColumnStep, Transform
 from periop.models.preparation.registry import dump_step, parse_step
 from periop.models.registry import kind_named

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.models.holdout import INNER_FOLDS, has_both_classes, inner_folds, validation_rows
 from periop.models.preparation.resampling import RowStep
 from periop.models.rows import Rows

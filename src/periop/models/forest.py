@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numba import njit
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
+from periop.core.parallel import threads
 from periop.models.base import Arrays, RiskModel, boosting_threads
-from periop.parallel import threads
 
 if TYPE_CHECKING:
     from lightgbm import Booster

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.models.base import Arrays, RiskModel
 from periop.models.design import Design
 

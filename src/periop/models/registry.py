@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from periop.errors import InputError, import_extra, suggestion
+from periop.core.errors import InputError, import_extra, suggestion
 
 if TYPE_CHECKING:
     from periop.models.base import RiskModel
@@ -29,7 +29,7 @@ class Kind:
 
 KINDS = {
     "default": Kind("default.DefaultModel"),
-    "logistic": Kind("logistic.Logistic"),
+    "logistic": Kind("regression.Logistic"),
     "lightgbm": Kind("lightgbm.LightGBM"),
     "naive_bayes": Kind("naive_bayes.NaiveBayes", gives_probabilities=False),
     "knn": Kind("distances.NearestNeighbors", deployable=False, gives_probabilities=False),

@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 
 from pydantic import create_model
 
-from periop.options import Options, parse_options
+from periop.core.options import Options, parse_options
 
 
 def checked_settings(estimator: type, given: dict[str, Any]) -> dict[str, Any]:

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.special import logit
 
+from periop.core.parallel import threads
 from periop.models.base import Arrays, RiskModel
 from periop.models.design import Design
 from periop.models.forest import Forest
-from periop.parallel import threads
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

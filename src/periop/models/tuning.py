@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from periop.errors import import_extra
+from periop.core.errors import import_extra
+from periop.core.options import Duration, Options, format_duration
+from periop.core.parallel import run_jobs
 from periop.models.fitting import DivergedError, Learner, too_few_events
 from periop.models.holdout import has_both_classes, inner_folds
 from periop.models.recalibration import fit_line
 from periop.models.rows import Rows
-from periop.options import Duration, Options, format_duration
-from periop.parallel import run_jobs
 
 Settings = dict[str, Any]
 _USUAL_TRIALS = 20

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from periop.exhibits import Exhibit
+from periop.core.exhibits import Exhibit
 
 Action = Literal["Check the data", "Retrain", "Recalibrate", "Validate again"]
 

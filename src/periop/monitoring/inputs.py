@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc, ndtr
 
-from periop.deployment.model import Model
-from periop.deployment.profile import Summary, as_numbers
-from periop.disclosure import shown_percent
-from periop.exhibits import Exhibit
+from periop.core.disclosure import shown_percent
+from periop.core.exhibits import Exhibit
 from periop.monitoring.finding import SURE_AMONG_MANY, Action, Checked, Finding, share_change
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import FEWEST_SHOWN_PATIENTS, Period, shown_months
+from periop.pipeline.model import Model
+from periop.pipeline.profile import Summary, as_numbers
 
 NOTABLE_DRIFT, LARGE_DRIFT = 0.1, 0.25  # the customary limits for the population stability index
 CHANGE_IN_MISSING = 0.15

@@ -8,18 +8,18 @@ from operator import add
 import polars as pl
 from scipy.special import expit
 
-from periop.cohort.eligibility import CohortOptions, select
-from periop.deployment.model import Model
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.parallel import run_jobs
 from periop.extract.columns import KEY, NAME
 from periop.extract.quality import Quality
 from periop.extract.reading import Extract
 from periop.extract.records import Records
 from periop.extract.sharding.shards import Shard
-from periop.outcomes.base import Outcome
-from periop.outcomes.registry import label_all
-from periop.outcomes.timeline import local_month
-from periop.parallel import run_jobs
+from periop.pipeline.model import Model
+from periop.task.cohort import CohortOptions, select
+from periop.task.outcomes.base import Outcome
+from periop.task.outcomes.registry import label_all
+from periop.task.outcomes.timeline import local_month
 
 FAR = 1.8  # the nearest common pair of units, mEq/L and mmol/L of calcium, differ twofold
 

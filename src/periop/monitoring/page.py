@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from periop.deployment.model import Model
 from periop.monitoring.review import ADVICE, Review
+from periop.pipeline.model import Model
 from periop.report.blocks import Block, Concerns, Heading, Page, Paragraph, Section
 from periop.report.page import write_page
 from periop.report.sections import exhibits

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from periop.deployment.manifest import OutcomeCard
-from periop.deployment.model import Model
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.exhibits import Exhibit
 from periop.evaluation import metrics
 from periop.evaluation.intervals import standard_error
 from periop.evaluation.performance import Performance
-from periop.exhibits import Exhibit
 from periop.monitoring.finding import SURE, Checked, Finding
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import Period, shown_months
+from periop.pipeline.manifest import OutcomeCard
+from periop.pipeline.model import Model
 
 OE_RATIO = 1.25
 LOWEST_SLOPE = 0.7

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from periop.deployment.model import Model
 from periop.monitoring.feeds import check_feeds
 from periop.monitoring.finding import Action, Checked, Finding
 from periop.monitoring.inputs import check_inputs
@@ -10,6 +9,7 @@ from periop.monitoring.observing import Observed
 from periop.monitoring.periods import ENOUGH_PATIENTS, FEWEST_SHOWN_PATIENTS, Period
 from periop.monitoring.results import check_results
 from periop.monitoring.risks import check_risks
+from periop.pipeline.model import Model
 
 # Most pressing first: a model refitted to broken data would be broken too.
 ADVICE: dict[Action, str] = {

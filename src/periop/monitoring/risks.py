@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from periop.deployment.manifest import OutcomeCard
-from periop.deployment.model import Model
-from periop.disclosure import shown_percent
-from periop.exhibits import Exhibit
+from periop.core.disclosure import shown_percent
+from periop.core.exhibits import Exhibit
 from periop.monitoring.finding import SURE_AMONG_MANY, Checked, Finding, share_change
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import FEWEST_SHOWN_PATIENTS, Period, shown_months
+from periop.pipeline.manifest import OutcomeCard
+from periop.pipeline.model import Model
 from periop.report.wording import percent
 
 RISK_RATIO, ALERT_RATIO = 1.3, 1.5

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from periop.files import write_table
+from periop.core.output_files import write_table
 from periop.report.blocks import NOT_A_DEVICE, SYNTHETIC, Block, Figure, Page, Table
 from periop.report.canvas import save_figures
 from periop.report.wording import printable

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT, is_small
 from periop.core.problems import Problem
-from periop.disclosure import SMALLEST_SHOWN_COUNT, is_small
 
 DASH = "–"
 HIDDEN = "hidden"

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from periop.analysis.examining import Examination
-from periop.analysis.predictors import column_named
+from periop.core.errors import count_of
 from periop.core.problems import Problem, worst_first
-from periop.errors import count_of
+from periop.dataset.examining import Examination
+from periop.dataset.predictors import column_named
 from periop.extract.columns import NAME
 from periop.extract.layouts.wide import measured_columns
 from periop.extract.parsing.inference import column_type

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from periop.core.errors import count_of
 from periop.core.problems import Effect, Problem, worst_first
-from periop.errors import count_of
 from periop.report.wording import issue_and_unit
 
 EFFECTS: dict[Effect, str] = {

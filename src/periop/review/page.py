@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from periop.analysis.coverage import NEARBY
-from periop.analysis.examining import Examination
 from periop.core.problems import Problem
+from periop.dataset.coverage import NEARBY
+from periop.dataset.examining import Examination
 from periop.extract.records import TABLES
 from periop.report.wording import printable
 from periop.review.cards import Card, Cards

@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from periop.analysis.coverage import NEARBY, caseload
-from periop.analysis.failures import Failures, readable_tables
+from periop.core.parallel import finished_jobs
+from periop.dataset.coverage import NEARBY, caseload
+from periop.dataset.failures import Failures, readable_tables
 from periop.extract.cleaning.rows import NAMING, named, positions_in
 from periop.extract.columns import KEY, NAME, visible
 from periop.extract.parsing.times import to_local
@@ -18,7 +19,6 @@ from periop.extract.sharding.pieces import read_pieces
 from periop.extract.sharding.shards import Shard, case_keys
 from periop.extract.terms.meanings import meanings
 from periop.extract.terms.terminology import terminology
-from periop.parallel import finished_jobs
 
 MOST_NAMES = 1000  # of a table; free text in place of names would otherwise have no bound
 DATE_ALONE = 24  # in place of an hour

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
 from periop.extract.columns import snake_case
 from periop.extract.parsing.values import FALSE, TRUE, map_text, parse_asa
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.options import Options
 from periop.extract.columns import find_column
-from periop.options import Options
-from periop.outcomes.base import column_of
+from periop.task.outcomes.base import column_of
 
 if TYPE_CHECKING:
-    from periop.cohort.cut import Known
-    from periop.cohort.moments import Moment
     from periop.extract.reading import Extract
+    from periop.task.cut import Known
+    from periop.task.schedules.moments import Moment
 
 
 class Comparator(Options):

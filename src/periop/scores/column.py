@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
-from periop.errors import InputError
-from periop.outcomes.base import column_of
+from periop.core.errors import InputError
 from periop.scores.base import Comparator
+from periop.task.outcomes.base import column_of
 
 if TYPE_CHECKING:
-    from periop.cohort.cut import Known
-    from periop.cohort.moments import Moment
     from periop.extract.reading import Extract
+    from periop.task.cut import Known
+    from periop.task.schedules.moments import Moment
 
 _ROMAN = {
     numeral: value

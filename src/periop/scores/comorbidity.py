@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import polars as pl
 
-from periop.cohort.cut import Known, Lookback, cut
 from periop.extract.options import ReadingOptions
-from periop.outcomes.base import require_columns, require_table
 from periop.scores.arguments import band
 from periop.scores.base import PublishedScore
+from periop.task.cut import Known, Lookback, cut
+from periop.task.outcomes.base import require_columns, require_table
 
 if TYPE_CHECKING:
-    from periop.cohort.moments import Moment
     from periop.extract.reading import Extract
+    from periop.task.schedules.moments import Moment
 
 
 class Charlson(PublishedScore):
@@ -48,8 +48,8 @@ def charlson(
     codes: Iterable[str], *, weights: Literal[1987, 2011] = 1987, age: float | None = None
 ) -> float:
     """One patient's index from ICD-9 or ICD-10 codes; with age points if `age` is given."""
-    from periop.cohort.moments import Moment, prediction_rows
     from periop.extract.reading import read_records
+    from periop.task.schedules.moments import Moment, prediction_rows
 
     listed = pl.Series([codes] if isinstance(codes, str) else list(codes), dtype=pl.String)
     frames = {

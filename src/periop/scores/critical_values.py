@@ -13,21 +13,21 @@ import numpy as np
 import polars as pl
 from pydantic import PrivateAttr
 
-from periop.cohort.arrays import floats, microseconds, positions
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
+from periop.core.options import StudyPath
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.numerals import parse_number
 from periop.extract.parsing.values import to_text
 from periop.extract.terms.terminology import Terminology, normalize_unit, terminology
 from periop.features.artifacts import ADULT_AGE
-from periop.options import StudyPath
 from periop.scores.base import Comparator
 from periop.scores.tables import has_decimal_commas, load_table, table_column
+from periop.task.arrays import floats, microseconds, positions
 
 if TYPE_CHECKING:
-    from periop.cohort.cut import Known
-    from periop.cohort.moments import Moment
     from periop.extract.reading import Extract
+    from periop.task.cut import Known
+    from periop.task.schedules.moments import Moment
 
 _BUILT_IN = Path(__file__).with_suffix(".csv")
 _TOLERANCE = 1e-9  # a converted value that lies on a limit must not fall to either side by rounding

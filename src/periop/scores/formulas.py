@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
 from periop.scores.arguments import Values, asa_class, band, flag, level, look_up, number
 
 _SORT_URGENCY = {"elective": 0.0, "expedited": 1.236, "urgent": 1.657, "immediate": 2.452}

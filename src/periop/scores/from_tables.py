@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from periop.errors import InputError
-from periop.options import StudyPath
-from periop.outcomes.base import column_of, require_table
+from periop.core.errors import InputError
+from periop.core.options import StudyPath
 from periop.scores.base import PublishedScore
 from periop.scores.tables import ProcedureTable, RsiTable, rqi_risk
+from periop.task.outcomes.base import column_of, require_table
 
 if TYPE_CHECKING:
-    from periop.cohort.cut import Known
-    from periop.cohort.moments import Moment
     from periop.extract.reading import Extract
+    from periop.task.cut import Known
+    from periop.task.schedules.moments import Moment
 
 _DAYS_A_YEAR = 365.25
 

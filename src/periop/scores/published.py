@@ -8,17 +8,17 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.columns import find_column
-from periop.outcomes.base import column_of, require_table
 from periop.scores import formulas
 from periop.scores.arguments import Values
 from periop.scores.base import Comparator, PublishedScore
+from periop.task.outcomes.base import column_of, require_table
 
 if TYPE_CHECKING:
-    from periop.cohort.cut import Known
-    from periop.cohort.moments import Moment
     from periop.extract.reading import Extract
+    from periop.task.cut import Known
+    from periop.task.schedules.moments import Moment
 
 # The name of a column of cases, or true or false for everyone.
 Input = str | bool

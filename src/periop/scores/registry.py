@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from periop.errors import InputError
-from periop.options import named_entry, parse_options
+from periop.core.errors import InputError
+from periop.core.options import named_entry, parse_options
 from periop.scores.base import Comparator
 from periop.scores.column import ColumnComparator
 from periop.scores.comorbidity import Charlson

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.columns import find_column
 from periop.extract.formats.files import read_raw
 from periop.extract.options import ReadingOptions

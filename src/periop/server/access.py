@@ -6,8 +6,8 @@ import secrets
 import time
 from pathlib import Path
 
-from periop.errors import InputError, suggestion
-from periop.files import whole_file
+from periop.core.errors import InputError, suggestion
+from periop.core.output_files import whole_file
 
 TOKEN_VARIABLE = "PERIOP_TOKEN"
 TOKENS_FILE = "tokens.txt"

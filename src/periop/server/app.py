@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from periop import __version__
-from periop.deployment.manifest import SYNTHETIC_WARNING
+from periop.pipeline.manifest import SYNTHETIC_WARNING
 from periop.server import cds_hooks, fhir, pages, rest
 from periop.server.guard import Guard, routing_problem
 from periop.server.service import Service

@@ -8,8 +8,8 @@ from uuid import uuid4
 import polars as pl
 from fastapi import FastAPI, HTTPException, Request, Response
 
-from periop.deployment.manifest import SYNTHETIC_WARNING
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.pipeline.manifest import SYNTHETIC_WARNING
 from periop.report.wording import percent
 from periop.server import wording
 from periop.server.fhir import Frames, score_resources

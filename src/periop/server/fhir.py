@@ -10,7 +10,7 @@ import polars as pl
 from fastapi import FastAPI, Request, Response
 
 from periop import __version__
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.fhir.resources import fhir_tables
 from periop.server import wording
 from periop.server.rest import documented

@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from periop.deployment.profile import Summary
 from periop.extract.columns import REQUIRED
 from periop.extract.terms.terminology import terminology
 from periop.features.wording import predictor_feature
+from periop.pipeline.profile import Summary
 from periop.server.scoring import LAB_DAY_COLUMNS, Scorer
 
 _TIMES = ("start", "end", "admitted", "discharged")

@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.server.feed.worklist import AlreadyClosed
 from periop.server.fhir import operation_outcome
 from periop.server.observation import log_failure

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.server.feed.mllp import Network
 
 

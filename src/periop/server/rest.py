@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.columns import OPTIONAL, REQUIRED
 from periop.server.feed.worklist import Callback, Worklist
 from periop.server.form import case_fields, known_names, table_columns, typical_case

@@ -8,15 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from periop.cohort.arrays import positions
-from periop.deployment.model import Model
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
 from periop.extract.cleaning.whole_tables import is_layout
 from periop.extract.columns import CANONICAL, canonical_names, find_column, loose
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.values import to_identifier
 from periop.extract.quality import DUPLICATE, UNKNOWN_PATIENT, Quality
 from periop.extract.reading import read_records
+from periop.pipeline.model import Model
+from periop.task.arrays import positions
 
 MOST_ROWS = 1000  # predicted in one request
 MOST_ROWS_SAMPLED = 20  # by a model whose factors take many predictions each

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.records import NEVER_FOLLOWED
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from pydantic_core import from_json
 
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
 from periop.extract.cleaning.body import QUANTITIES, factor, stated_unit
 from periop.extract.columns import ROW, find_column, loose
 from periop.extract.formats.header import MOST_COLUMNS

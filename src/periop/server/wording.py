@@ -1,6 +1,6 @@
 """A prediction in words, for FHIR notes and CDS cards."""
 
-from periop.deployment.manifest import SYNTHETIC_WARNING
+from periop.pipeline.manifest import SYNTHETIC_WARNING
 from periop.report.wording import percent
 from periop.server.scoring import Answer
 

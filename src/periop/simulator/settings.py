@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from periop.options import Options
+from periop.core.options import Options
 from periop.simulator.frames import DAY
 
 FIRST_DAY = date(2020, 1, 1)

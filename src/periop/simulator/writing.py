@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from periop.parallel import run_jobs
+from periop.core.parallel import run_jobs
 from periop.simulator.conditions import PAIR_LOG_ODDS, PLANTED_PAIRS
 from periop.simulator.frames import identifiers
 from periop.simulator.settings import Simulation

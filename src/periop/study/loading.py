@@ -7,11 +7,11 @@ from typing import Any
 import yaml
 from pydantic_core import to_jsonable_python
 
-from periop.decoding import decode
-from periop.errors import InputError, suggestion
-from periop.options import parse_options
+from periop.core.decoding import decode
+from periop.core.errors import InputError, suggestion
+from periop.core.options import parse_options
+from periop.core.yaml_text import parse_yaml
 from periop.study.schema import Study
-from periop.yaml_text import parse_yaml
 
 StudyLike = str | Path | Mapping[str, Any] | Study
 

@@ -15,22 +15,22 @@ from pydantic import (
     model_validator,
 )
 
-from periop.cohort.cut import Lookback
-from periop.cohort.eligibility import CohortOptions
-from periop.cohort.moments import Moment
-from periop.errors import suggestion
+from periop.core.errors import suggestion
+from periop.core.options import study_folder
 from periop.extract.columns import refuse_pattern
 from periop.extract.options import ReadingOptions
 from periop.features.base import Block, Step
 from periop.features.registry import dump_feature, parse_feature
 from periop.models.entry import ModelEntry, parse_model
-from periop.options import study_folder
-from periop.outcomes.base import AS_LIST, Outcome
-from periop.outcomes.registry import parse_outcomes
 from periop.scores.base import Comparator
 from periop.scores.critical_values import CriticalValues
 from periop.scores.registry import parse_comparator
 from periop.study.validation import Explain, ThresholdRule, Validation
+from periop.task.cohort import CohortOptions
+from periop.task.cut import Lookback
+from periop.task.outcomes.base import AS_LIST, Outcome
+from periop.task.outcomes.registry import parse_outcomes
+from periop.task.schedules.moments import Moment
 
 
 def _parsed_by(parse: Callable[[Any, Path | None], Any]) -> PlainValidator:

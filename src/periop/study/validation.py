@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, StrictInt, model_validator
 
-from periop.errors import suggestion
-from periop.options import Options, named_entry
+from periop.core.errors import suggestion
+from periop.core.options import Options, named_entry
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 

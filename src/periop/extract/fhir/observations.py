@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.fhir.elements import Resource, best_name, loincs_of, names_of
 from periop.extract.terms.meanings import meanings
 from periop.extract.terms.samples import named_fluid

@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.progress import note
 from periop.extract.columns import loose
 from periop.extract.fhir.doses import dose_of, drug_of
 from periop.extract.fhir.elements import (
@@ -32,7 +33,6 @@ from periop.extract.fhir.elements import (
 from periop.extract.fhir.observations import BODY_CODES, in_own_unit, signal_of, specimen_of
 from periop.extract.fhir.stays import disposition_of, first_day_of, stay_of
 from periop.extract.records import NEVER_FOLLOWED
-from periop.progress import note
 
 DEEPEST_BUNDLE = 10
 

@@ -16,8 +16,8 @@ from typing import Any
 import polars as pl
 
 import periop
+from periop.core.cache import checksum
 from periop.extract.quality import Action
-from periop.stash import checksum
 
 _LAYOUT = 4  # raise it when a file would be read differently
 _VERSION = f"{periop.__version__} {_LAYOUT}"

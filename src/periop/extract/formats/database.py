@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.options import Database, ReadingOptions
 
 # By URL scheme: the quotes around a name, and a query for the tables and views within reach.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
+from periop.core.errors import InputError
 from periop.core.problems import Problem, ProblemError, raise_all
-from periop.errors import InputError
 from periop.extract.columns import CODED, FILE, ROW, loose
 from periop.extract.formats.cache import delete_stale_copies
 from periop.extract.formats.finding import PUT_ASIDE, Finder, Place

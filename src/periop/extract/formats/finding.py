@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from periop.core.errors import InputError
 from periop.core.problems import Problem
-from periop.errors import InputError
 from periop.extract.columns import KEY, REQUIRED, loose, visible
 from periop.extract.formats.cache import Note, cached_parquet
 from periop.extract.formats.naming import Naming, naming, table_of

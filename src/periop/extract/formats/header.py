@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.columns import CANONICAL, ROW, UNNAMED, loose, refuse_pattern
 from periop.extract.parsing.values import is_missing, tidy
 

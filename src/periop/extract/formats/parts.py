@@ -14,7 +14,7 @@ from typing import IO
 
 import polars as pl
 
-from periop.errors import InputError, full_disk, is_full_disk
+from periop.core.errors import InputError, full_disk, is_full_disk
 from periop.extract.formats.cache import Note
 from periop.extract.formats.statistical import READERS, read_statistical
 from periop.extract.formats.text import read_text, text_columns

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.columns import FILE, ROW, find_column, refuse_pattern, visible
 from periop.extract.formats.cache import Note, cached_parquet
 from periop.extract.formats.parts import PARQUET, PLAIN, Part, is_data, members, reading_errors

@@ -11,9 +11,9 @@ from typing import IO, Any, TextIO
 
 import polars as pl
 
+from periop.core.decoding import CODE_PAGES, WESTERN, encoding_of
+from periop.core.errors import InputError
 from periop.core.problems import Problem, ProblemError
-from periop.decoding import CODE_PAGES, WESTERN, encoding_of
-from periop.errors import InputError
 from periop.extract.formats.cache import Note
 from periop.extract.formats.header import (
     FOOTNOTE,

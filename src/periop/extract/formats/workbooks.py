@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.formats.header import HEADER_WITHIN, column_names, filled_rows, find_header
 
 

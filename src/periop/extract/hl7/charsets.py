@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from periop.decoding import WESTERN, decode, encoding_of
+from periop.core.decoding import WESTERN, decode, encoding_of
 
 # HL7 table 0211, apart from its 8859/N. ASCII and UNICODE say nothing that the bytes do not.
 _CHARACTER_SETS = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Literal
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.hl7.segments import (
     Segment,
     first_named,

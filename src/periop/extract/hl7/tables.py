@@ -9,11 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
+from periop.core.progress import note
 from periop.extract.hl7 import messages as hl7
 from periop.extract.hl7.charsets import decode_messages
 from periop.extract.records import NEVER_FOLLOWED
-from periop.progress import note
 
 
 def message_tables(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from periop.core.errors import InputError
 from periop.core.problems import Problem, ProblemError, collected, raise_all
-from periop.errors import InputError
 from periop.extract.columns import FILE, ROW
 from periop.extract.options import DateOrder, ReadingOptions
 from periop.extract.parsing.codes import CodeStyle

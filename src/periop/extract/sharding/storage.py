@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from periop.core.parallel import run_jobs
 from periop.extract.cleaning.dose_entries import ENTRY_COLUMNS, units_given
 from periop.extract.cleaning.rows import (
     TIME_COLUMNS,
@@ -34,7 +35,6 @@ from periop.extract.sharding.pieces import (
 )
 from periop.extract.sharding.survey import Survey, survey
 from periop.extract.terms.terminology import normalize_unit, terminology
-from periop.parallel import run_jobs
 
 _REREAD = 3  # rows read over rows used, beyond which a table is first regrouped by shard
 

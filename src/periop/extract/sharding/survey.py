@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
+from periop.core.parallel import threads
 from periop.extract.cleaning.rows import NAMING, key_codes, spellings
 from periop.extract.columns import KEY, NAME, is_wide
 from periop.extract.layouts.wide import measured_columns
@@ -15,7 +16,6 @@ from periop.extract.options import ReadingOptions
 from periop.extract.parsing.values import as_string, distinct
 from periop.extract.sharding.pieces import BATCH_ROWS, MEMORY_ROWS, Piece, batches, read_pieces
 from periop.extract.terms.terminology import Terminology, terminology
-from periop.parallel import threads
 
 _RUNS = {"key": pl.Categorical(), "piece": pl.Int64(), "rows": pl.Int64()}
 _PAIRS = {"key": pl.Categorical(), "name": pl.Categorical()}

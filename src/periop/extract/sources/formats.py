@@ -12,10 +12,10 @@ from typing import Any
 
 import polars as pl
 
-from periop.errors import InputError, import_extra
+from periop.core.errors import InputError, import_extra
+from periop.core.progress import tracked
 from periop.extract.fhir.resources import ENCOUNTER_COLUMNS, FHIR_COLUMNS, fhir_tables
 from periop.extract.hl7.tables import message_tables
-from periop.progress import tracked
 
 Parts = Iterator[tuple[str, pl.DataFrame]]
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
+from periop.core.errors import InputError, suggestion
 from periop.core.problems import Problem
-from periop.errors import InputError, suggestion
 from periop.extract.columns import find_column, loose
 from periop.extract.formats.cache import Note
 from periop.extract.formats.database import fetch_tables

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from periop.core.errors import InputError, suggestion
 from periop.core.problems import raise_all
-from periop.errors import InputError, suggestion
 from periop.extract.formats.cache import Note, cached_parquet, delete_stale_copies
 from periop.extract.formats.raw import PIECE_ROWS, count_notes
 from periop.extract.options import ReadingOptions

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast, get_args
 
-from periop.decoding import decode
-from periop.errors import InputError, suggestion
+from periop.core.decoding import decode
+from periop.core.errors import InputError, suggestion
 from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES, Calendar
 from periop.extract.sources.lookups import lookups_in

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.terms.units import normalize_unit
 
 # What is measured by its volume.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.columns import loose, snake_case
 from periop.extract.options import ReadingOptions, Term, Terms
 from periop.extract.parsing.values import is_unknown, tidy

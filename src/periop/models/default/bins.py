@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 
 MISSING = 255
 _MOST_EDGES = MISSING - 1

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from periop.core.parallel import threads
 from periop.models.base import Arrays, RiskModel
 from periop.models.calibration import fit_blend
 from periop.models.default.additive import Curves, fit_additive
@@ -15,7 +16,6 @@ from periop.models.default.boosting import Style, boost
 from periop.models.default.doubt import Doubt
 from periop.models.default.tables import Tables
 from periop.models.default.training import BAGS, Training
-from periop.parallel import threads
 
 STYLES = {
     "randomized": Style(head_start=0.5, depth=5, thresholds=1, columns=2.5, focus=0.65, rate=0.04),

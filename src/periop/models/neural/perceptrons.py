@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.models.encoding import Encoder
 from periop.models.holdout import has_both_classes
 from periop.models.neural.base import Layers, NeuralModel, Rate, Width

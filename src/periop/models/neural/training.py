@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from periop.core.parallel import threads
 from periop.models.fitting import DivergedError
 from periop.models.neural.parts import Dropout, Inputs, Net, Targets
-from periop.parallel import threads
 
 Map = Callable[..., Iterator[Any]]
 _FEWEST_STEPS_AN_EPOCH = 12

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.models.neural.base import Layers, NeuralModel, Rate, Width
 from periop.models.neural.parts import Dropout, Inputs, Net
 

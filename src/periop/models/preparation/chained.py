@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from safetensors.numpy import load_file, save
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.models.design import Design
 from periop.models.encoding import Encoder
 from periop.models.forest import Forest

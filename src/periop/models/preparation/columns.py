@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from periop.disclosure import SMALLEST_SHOWN_COUNT
-from periop.errors import InputError, suggestion
-from periop.options import Options
+from periop.core.disclosure import SMALLEST_SHOWN_COUNT
+from periop.core.errors import InputError, suggestion
+from periop.core.options import Options
 
 _FEWEST_BEYOND = SMALLEST_SHOWN_COUNT - 1
 

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator
 
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
+from periop.core.options import named_entry, parse_options
 from periop.models.preparation.columns import Clip, ColumnStep, Decorrelate, Impute, ZScore
 from periop.models.preparation.resampling import Augment, ClassWeights, RowStep, Smote, Undersample
-from periop.options import named_entry, parse_options
 
 _ALL: list[type[ColumnStep | RowStep]] = [
     Impute, Clip, ZScore, Decorrelate, ClassWeights, Undersample, Smote, Augment,

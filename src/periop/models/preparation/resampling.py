@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from pydantic import Field, PositiveFloat
 
-from periop.errors import InputError, suggestion
+from periop.core.errors import InputError, suggestion
+from periop.core.options import Options
 from periop.models.preparation.columns import numbers
 from periop.models.rows import Rows
-from periop.options import Options
 
 Ratio = Annotated[float, Field(gt=0, le=1)]
 Fold = Annotated[int, Field(ge=1, le=1000)]

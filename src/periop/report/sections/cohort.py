@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from periop.disclosure import hidden_cells, is_small
+from periop.core.disclosure import hidden_cells, is_small
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import HEADLINE, Counts, Findings, OutcomeFindings
 from periop.report import wording

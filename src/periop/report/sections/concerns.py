@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from periop.disclosure import is_small
+from periop.core.disclosure import is_small
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import Findings, OutcomeFindings
 from periop.evaluation.records import first

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from periop.analysis.coverage import gaps
-from periop.analysis.predictors import column_named
-from periop.analysis.result import Analysis
-from periop.analysis.usage import comparator_tables, named_columns, outcome_tables
+from periop.core.disclosure import is_small
 from periop.core.problems import Problem
-from periop.disclosure import is_small
+from periop.dataset.coverage import gaps
+from periop.dataset.predictors import column_named
+from periop.dataset.result import Analysis
+from periop.dataset.usage import comparator_tables, named_columns, outcome_tables
 from periop.evaluation.evidence import Evidence
 from periop.extract.columns import NAME
 from periop.extract.quality import DATE_ONLY, DUPLICATE, UNKNOWN_PATIENT

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure as Canvas
 
-from periop.exhibits import Exhibit
+from periop.core.exhibits import Exhibit
 from periop.report import charts
 from periop.report.blocks import Block, Figure
 from periop.report.charts import Line, Scale

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from periop.disclosure import POOLED, SMALLEST_SHOWN_COUNT, is_measurement, pooled
+from periop.core.disclosure import POOLED, SMALLEST_SHOWN_COUNT, is_measurement, pooled
 from periop.evaluation.description import as_described
 from periop.evaluation.evidence import Evidence, Explanation
 from periop.report import charts, wording

@@ -7,8 +7,8 @@ import polars as pl
 
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import Findings
+from periop.evaluation.fitting.packaging import months_of
 from periop.evaluation.performance import FOLD_DEPENDENCE
-from periop.experiment.packaging import months_of
 from periop.report import wording
 from periop.report.blocks import Block, Paragraph
 from periop.report.sections.cohort import cohort_size, has_patients

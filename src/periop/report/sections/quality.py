@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
+from periop.core.disclosure import is_small
 from periop.core.problems import Problem, worst_first
-from periop.disclosure import is_small
 from periop.evaluation.evidence import Evidence
 from periop.extract.quality import Quality
 from periop.report import wording

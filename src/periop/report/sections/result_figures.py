@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure as Canvas
 
-from periop.disclosure import is_small
+from periop.core.disclosure import is_small
 from periop.evaluation.curves import TREAT_ALL
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import OutcomeFindings

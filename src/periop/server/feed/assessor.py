@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.times import to_utc
 from periop.extract.reading import read_records

@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import Any
 
-from periop.deployment.alerts import pause_is_over
+from periop.pipeline.alerts import pause_is_over
 from periop.server.feed.intake import OVERRULED, insert
 from periop.server.store import Database, now
 

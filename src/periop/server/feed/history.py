@@ -4,12 +4,12 @@ from typing import Any
 
 import polars as pl
 
-from periop.deployment.model import Model
-from periop.deployment.new_data import open_for_model
+from periop.core.progress import tracked
 from periop.extract.parsing.times import to_local
 from periop.extract.records import Records
 from periop.extract.terms.terminology import terminology
-from periop.progress import tracked
+from periop.pipeline.model import Model
+from periop.pipeline.new_data import open_for_model
 from periop.server.store import Database, Store
 from periop.study.loading import study_for_data
 

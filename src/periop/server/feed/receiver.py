@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.hl7 import messages as hl7
 from periop.extract.hl7.charsets import decode_messages
 from periop.server.feed.intake import Intake, insert

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from periop.errors import InputError
+from periop.core.errors import InputError
 from periop.extract.terms.terminology import terminology
 from periop.features.artifacts import ADULT_AGE
 from periop.features.wording import sentence_case

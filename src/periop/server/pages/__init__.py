@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, FileSystemLoader
 
-from periop.deployment.manifest import SYNTHETIC_WARNING
+from periop.pipeline.manifest import SYNTHETIC_WARNING
 from periop.server.access import SESSION_SECONDS
 from periop.server.service import Service
 

@@ -1,1 +1,0 @@
-"""Who is predicted for, at which moment, and the cut in time."""

@@ -1,0 +1,63 @@
+"""Settle a study against its extract, before any shard is read."""
+
+from periop.dataset.dates import without_made_up_dates
+from periop.dataset.failures import Failures, chosen_features, try_parts
+from periop.dataset.part_days import with_lab_day_defaults
+from periop.dataset.predictors import column_named, predictor_columns
+from periop.extract.columns import visible
+from periop.extract.reading import Extract
+from periop.extract.records import Records
+from periop.features.plan import FeaturePlan, make_plan
+from periop.study.schema import Study
+
+
+def with_parts_prepared(study: Study, extract: Extract, failures: Failures) -> Study:
+    """The study with its outcomes and comparators settled, as far as they can be."""
+    with failures.of("dates"):
+        study = without_made_up_dates(study, extract)
+    with failures.of("lab_days"):
+        study = with_lab_day_defaults(study, extract)
+    outcomes, comparators = dict(study.outcomes), list(study.comparators)
+    for name, outcome in study.outcomes.items():
+        with failures.of("outcomes", name):
+            outcomes[name] = outcome.prepare(extract)
+    for place, comparator in enumerate(study.comparators):
+        with failures.of("comparators", comparator.name):
+            comparators[place] = comparator.prepare(extract, study.predict_at)
+    return study.model_copy(update={"outcomes": outcomes, "comparators": comparators})
+
+
+def plan_of(study: Study, extract: Extract) -> FeaturePlan:
+    """Raises at the first predictor or feature that is wrong; `try_inputs` finds them all."""
+    predictors = predictor_columns(study, _columns(extract))
+    lab_days = study.cohort.lab_days
+    return make_plan(
+        extract, study.predict_at, study.lookback, predictors, study.features, lab_days
+    )
+
+
+def try_inputs(study: Study, extract: Extract, failures: Failures) -> None:
+    """Add each predictor, feature block and cohort condition that cannot work to `failures`."""
+    columns = _columns(extract)
+    for name in study.predictors:
+        with failures.of("predictors", name):
+            predictor_columns(study.model_copy(update={"predictors": [name]}), columns)
+    for part in chosen_features(study, extract.tables):
+        with failures.of("features", part.name):
+            plan_of(study.model_copy(update={"predictors": [], "features": [part]}), extract)
+    if extract.cases is None or study.predict_at.anchor == "lab_day":
+        return  # such rows are made from the labs, a shard at a time
+    spelled = {
+        column_named(name, study, columns): name
+        for name in study.predictors
+        if ("predictors", name) not in failures
+    }
+    plan, found = FeaturePlan(moment=study.predict_at, predictors=tuple(spelled)), Failures()
+    records = Records(extract.cases, extract.patients, timezone=study.timezone)
+    try_parts(records, found, plan, study.cohort, {}, [])
+    for (key, name), problems in found.by_part.items():
+        failures.by_part[key, spelled[name] if key == "predictors" else name] = problems
+
+
+def _columns(extract: Extract) -> list[str]:
+    return [] if extract.cases is None else visible(extract.cases.columns)

@@ -1,0 +1,183 @@
+"""One model fitted on one split: the unit of work that is spread over cores, and resumed."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+from scipy.special import expit
+
+from periop.core.cache import is_stashed, read_frames, stash_key, stashing, write_frames
+from periop.core.errors import InputError
+from periop.core.exhibits import Exhibit
+from periop.core.parallel import finished_jobs
+from periop.core.progress import note
+from periop.evaluation.fitting import explaining, held_out
+from periop.evaluation.fitting.design import Design, Part
+from periop.evaluation.fitting.duration import say_how_long
+from periop.evaluation.fitting.replay import replayed_thresholds
+from periop.features.base import YES_NO, Feature
+from periop.models.entry import ModelEntry
+from periop.models.fitted import FittedModel
+from periop.study.validation import Explain
+from periop.task.arrays import floats
+
+_ODDS = "odds_ratios"
+_ANSWERS = {
+    "1 against 0": "yes against no",
+    "2 against 1": "yes against no",  # one step up, from a column that is nearly always yes
+    "missing against 0": "missing against no",
+    "missing against 1": "missing against yes",
+}
+
+
+@dataclass(frozen=True)
+class FitJob:
+    part: Part
+    entry: ModelEntry
+    leads: bool = False  # the study's first model, which is explained and saved
+    final: bool = False  # fitted on all development rows
+    share: float = 0.0  # this split's part of the rows to explain and to permute
+
+    def is_permuted(self, explain: Explain) -> bool:
+        named = explain.permutation_models
+        asked = self.entry.name in named if named else self.leads and explain.permutation
+        return bool(self.share and asked)
+
+    @property
+    def key(self) -> str:
+        split = self.part.split
+        rows = [stash_key(each.tobytes().hex()) for each in (split.train, split.test)]
+        place = (split.fold, split.repeat, split.labels_until, self.leads, self.final, self.share)
+        return stash_key(rows, place, self.entry.model_dump(mode="json"))
+
+
+@dataclass
+class Fit:
+    """`frames`: predictions, moments, thresholds, importance, added_value and `shap/<outcome>`."""
+
+    frames: dict[str, pl.DataFrame]
+    exhibits: list[Exhibit] = field(default_factory=list)
+    model: FittedModel | None = None
+
+    def save(self, folder: Path) -> None:
+        tables = {f"exhibit/{number}": each.table for number, each in enumerate(self.exhibits)}
+        notes = [vars(each) | {"table": None} for each in self.exhibits]
+        write_frames(folder, self.frames | tables, notes)
+        if self.model:
+            self.model.save(folder / "model")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        frames, notes = read_frames(folder)
+        exhibits = [
+            Exhibit(**each | {"table": frames.pop(f"exhibit/{number}")})
+            for number, each in enumerate(notes)
+        ]
+        saved = folder / "model"
+        return cls(frames, exhibits, FittedModel.load(saved) if saved.exists() else None)
+
+
+def fit_one(design: Design, job: FitJob) -> Fit:
+    part, entry, split = job.part, job.entry, job.part.split
+    moments, wider = design.with_part_days(part)
+    train, labels = wider.split.train, moments.training_labels(wider.split)
+    try:
+        training = moments.inputs(wider, train)
+        weights = moments.day_weights()[train] if design.moments else None
+        model = entry.fit(training, labels, moments.patients[train], design.seed, weights)
+    except InputError as error:
+        raise InputError(f"Fitting {entry.name} ({split.name}): {error}") from None
+    found: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    for outcome, logits in model.logits(moments.inputs(wider, wider.split.test)).items():
+        every_inner, every_risk = model.inner_logits[outcome], expit(logits)
+        replayed = replayed_thresholds(moments, outcome, train, labels[outcome], expit(every_inner))
+        # Part-days teach the model and feed the replay; all else counts a day once.
+        inner = model.inner_logits[outcome] = every_inner[: len(split.train)]
+        label, risk = floats(labels[outcome])[: len(inner)], every_risk[: len(split.test)]
+        chosen = held_out.chosen_thresholds(design, label, expit(inner)) | replayed
+        found["thresholds"].append(held_out.threshold_frame(outcome, entry.name, chosen))
+        found["predictions"].append(
+            held_out.prediction_frame(design, split, outcome, entry.name, risk, chosen)
+        )
+        if job.leads and job.share and design.moments:
+            found["moments"].append(
+                held_out.prediction_frame(
+                    moments, wider.split, outcome, entry.name, every_risk, chosen
+                )
+            )
+        if job.leads and job.share:
+            found["added_value"] += held_out.added_value_frames(
+                design, split, outcome, label, inner, risk
+            )
+            found[f"shap/{outcome}"] = [
+                explaining.shap_frame(design, part, model, outcome, job.share)
+            ]
+    if job.share:
+        found["importance"] = [explaining.gain_frame(model, entry.name)]
+        if job.is_permuted(design.explain):
+            found["importance"].append(
+                explaining.permutation_frame(design, part, model, entry.name)
+            )
+    frames = {name: pl.concat(each) for name, each in found.items() if each}
+    if not job.final:
+        return Fit(frames)
+    exhibits = _exhibits(model, entry.name, design.features(part), training.schema)
+    return Fit(frames, exhibits, model if job.leads else None)
+
+
+def _exhibits(
+    model: FittedModel, name: str, features: list[Feature], types: pl.Schema
+) -> list[Exhibit]:
+    return [
+        replace(
+            each,
+            name=f"{outcome}_{name}_{each.name}",
+            title=f"{each.title} ({outcome}, {name})",
+            table=_worded(each.table, features, types) if each.name == _ODDS else each.table,
+        )
+        for outcome in model.outcomes
+        for each in model.exhibits(outcome)
+    ]
+
+
+def _worded(odds: pl.DataFrame, features: list[Feature], types: pl.Schema) -> pl.DataFrame:
+    """An estimator knows its columns only by name, and yes and no only as 1 and 0."""
+    labels = {each.name: each.label for each in features}
+    yes_no = [f.name for f in features if f.unit == YES_NO or types[f.name] == pl.Boolean]
+    column, compared = pl.col("Predictor"), pl.col("Comparison")
+    as_answers = pl.when(column.is_in(yes_no)).then(compared.replace(_ANSWERS)).otherwise(compared)
+    return odds.select(
+        column.replace(labels),
+        column.alias("Column"),
+        as_answers,
+        pl.exclude("Predictor", "Comparison"),
+    )
+
+
+def fit_all(
+    design: Design, jobs: list[FitJob], stash: Path | None, scheduler: str | None
+) -> list[Fit]:
+    """Each job's fit. Those finished are kept in `stash`, where a later run finds them."""
+    folders = {n: stash / job.key for n, job in enumerate(jobs)} if stash else {}
+    fits = {number: Fit.load(folder) for number, folder in folders.items() if is_stashed(folder)}
+    if fits:
+        note(f"Resuming: {len(fits)} of {len(jobs)} fits were finished by an earlier run.")
+    # Locally one model goes at a time: a quick fit beside a slow one would leave its core idle.
+    batches: dict[str, list[int]] = {}
+    for number, job in enumerate(jobs):
+        if number not in fits:
+            batches.setdefault("models" if scheduler else job.entry.name, []).append(number)
+    if not scheduler:
+        say_how_long(design, [[jobs[number] for number in batch] for batch in batches.values()])
+    for name, batch in batches.items():
+        waiting = [jobs[number] for number in batch]
+        work = partial(fit_one, design)
+        for place, fit in finished_jobs(work, waiting, f"Fitting {name}", scheduler=scheduler):
+            fits[batch[place]] = fit
+            if stash:
+                with stashing(folders[batch[place]]) as draft:
+                    fit.save(draft)
+    return [fits[number] for number in range(len(jobs))]

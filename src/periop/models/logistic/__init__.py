@@ -1,5 +1,0 @@
-"""Logistic regression as journals expect it: splines, odds ratios and the full equation."""
-
-from periop.models.logistic.model import Logistic
-
-__all__ = ["Logistic"]

@@ -1,0 +1,1 @@
+"""When predictions are made."""
