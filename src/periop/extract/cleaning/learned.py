@@ -19,9 +19,11 @@ class Learned:
             name: [*options.missing.get(name, []), *codes] for name, codes in self.missing.items()
         }
         terms = {level: Term(synonyms=letters) for level, letters in self.sex.items()}
-        sex = {"sex": terms | options.terminology.get("sex", {})} if terms else {}
+        terminology = dict(options.terminology)
+        if terms:
+            terminology["sex"] = terms | terminology.get("sex", {})
         return {
             "missing": options.missing | missing,
-            "terminology": {**options.terminology, **sex},  # type: ignore[dict-item]
+            "terminology": terminology,
             "units": options.units | dict.fromkeys(self.as_given, AS_GIVEN),
         }
