@@ -43,7 +43,7 @@ def flat_study(data, **keys):
     } | keys
 
 
-def developed(study, stash=None, scheduler=None):
+def developed(study, fit_cache=None, scheduler=None):
     """A run's fits without its report, which takes most of the time."""
     from periop.dataset.building import build_analysis
     from periop.evaluation.fitting.development import develop
@@ -51,4 +51,4 @@ def developed(study, stash=None, scheduler=None):
 
     loaded = load_study(study)
     analysis = build_analysis(loaded, scheduler)
-    return develop(loaded, analysis, stash, scheduler, provenance={}, synthetic=False)
+    return develop(loaded, analysis, fit_cache, scheduler, provenance={}, synthetic=False)

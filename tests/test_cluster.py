@@ -117,9 +117,9 @@ def test_predict_gives_the_local_risks(cluster, study, local_run, tmp_path, smal
 
 def test_a_workers_refusal_reaches_the_user(cluster):
     def refuse(item):
-        raise InputError(f"Mend {item}.")
+        raise InputError(f"Fix {item}.")
 
-    with pytest.raises(InputError, match="Mend this"):
+    with pytest.raises(InputError, match="Fix this"):
         run_jobs(refuse, ["this"], "Refusing", scheduler=cluster.scheduler_address)
 
 

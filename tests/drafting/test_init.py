@@ -176,7 +176,7 @@ def test_a_flat_file_loses_no_roman_asa_class_and_no_age_over_90(tmp_path):
     assert set(table.select("age", "asa").rows()) == {(90, 3), (50, 2), (61, 1)}
 
 
-def test_an_outcome_that_needs_a_test_named_is_drafted_with_the_mend(tmp_path):
+def test_an_outcome_that_needs_a_test_named_is_drafted_with_the_fix(tmp_path):
     people, ends = [f"P{n}" for n in range(SIZE)], pl.Series(STARTS) + timedelta(hours=2)
     flat(patient_id=people, start=STARTS, end=ends).write_csv(tmp_path / "cases.csv")
     labs = pl.DataFrame({"patient_id": people, "time": STARTS, "test": "Q17", "value": 1})

@@ -4,7 +4,7 @@ import sys
 import polars as pl
 import pytest
 
-from periop.core.cache import is_stashed, stashing, write_frames
+from periop.core.cache import caching, is_cached, write_frames
 from tests.extract.support import read_all
 
 DAMAGE = {
@@ -39,11 +39,11 @@ def test_a_damaged_copy_is_made_again(cache, damage, files, settings):
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("name", ["0.parquet", "index.json"])
 def test_damaged_work_is_forgotten(tmp_path, damage, name):
-    with stashing(folder := tmp_path / "fit") as draft:
+    with caching(folder := tmp_path / "fit") as draft:
         write_frames(draft, {"rows": pl.DataFrame({"site": ["north"]})}, None)
-    assert is_stashed(folder)
+    assert is_cached(folder)
     (folder / name).write_bytes(DAMAGE[damage]((folder / name).read_bytes()))
-    assert not is_stashed(folder) and not folder.exists()
+    assert not is_cached(folder) and not folder.exists()
 
 
 @pytest.mark.parametrize("settings", [{}, SOURCE])

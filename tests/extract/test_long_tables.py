@@ -241,7 +241,7 @@ def test_keys_that_match_nothing_stop_the_job():
         quality.enforce()
 
 
-def test_a_missing_column_names_the_mend():
+def test_a_missing_column_names_the_fix():
     results = {"patient_id": ["a"], "time": NOON, "analyte": "Hb", "value": 12}
     with pytest.raises(InputError, match=r"no column 'test'.*columns: \{labs: \{test: ITS_NAME"):
         table_of("labs", results)

@@ -59,6 +59,6 @@ def test_a_flat_file_needs_no_times_and_gives_only_listed_columns():
         ({"cases": DATA["cases"]}, {"features": ["drugs"]}, "needs the table `drugs`"),
     ],
 )
-def test_errors_name_the_mend(data, study, message):
+def test_errors_name_the_fix(data, study, message):
     with pytest.raises(InputError, match=message):
         table(data, **study)

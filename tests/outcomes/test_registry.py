@@ -93,6 +93,6 @@ def test_outcomes_survive_json_and_pickle():
         ({"kind": "coded", "icd10": "J16-J13"}, "must run upward"),
     ],
 )
-def test_wrong_settings_say_how_to_mend_them(settings, message):
+def test_wrong_settings_say_how_to_fix_them(settings, message):
     with pytest.raises(InputError, match=message):
         parse_outcomes({"y": settings})

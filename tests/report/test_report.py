@@ -14,7 +14,7 @@ from periop.report import wording
 from periop.report.blocks import Page, Section
 from periop.report.page import write_page
 from periop.report.sections import cohort, exhibits, summary, waterfalls
-from periop.report.tables import frame_table
+from periop.report.tabulate import frame_table
 from periop.report.writing import write_report
 from tests.report.awkward import FORMULA, MARKUP, MATH, RARE_LEVEL, page_text, word_text
 

@@ -43,7 +43,7 @@ def test_defaults_and_paths(tmp_path):
     ],
     ids=lambda text: text[:30],
 )
-def test_a_wrong_study_is_refused_with_the_mend(tmp_path, more, message):
+def test_a_wrong_study_is_refused_with_the_fix(tmp_path, more, message):
     with pytest.raises(InputError) as refusal:
         study_from(tmp_path, LEAST + more)
     assert message in str(refusal.value)

@@ -9,7 +9,7 @@ import polars as pl
 
 from periop.commands.check_result import ASSUMED_AUROC, Check
 from periop.commands.fitness import model_problems, unfit
-from periop.commands.outputs import spare_inputs
+from periop.commands.outputs import protect_inputs
 from periop.core.errors import InputError
 from periop.core.output_files import whole_file
 from periop.core.problems import Problem, collected, worst_first
@@ -61,7 +61,7 @@ def _page_file(output: str | Path | None, study: Study, overwrite: bool) -> Iter
     if output is None:
         yield None
         return
-    spare_inputs(output, study)
+    protect_inputs(output, study)
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: end the page's name with .html.")
     with whole_file(output, overwrite) as draft:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from periop.commands.outputs import spare_inputs
+from periop.commands.outputs import protect_inputs
 from periop.core.errors import InputError
 from periop.core.output_files import whole_folder
 from periop.core.progress import working
@@ -55,7 +55,7 @@ def monitor(
     """`study` may also be the data itself, or a server's store. Outcomes are optional."""
     frozen = load_model(model)
     loaded = study_for_data(study)
-    spare_inputs(output, loaded, model)
+    protect_inputs(output, loaded, model)
     with whole_folder(output, overwrite) as folder:
         if from_feed := is_store(loaded.data):
             loaded = _of_store(frozen, loaded)

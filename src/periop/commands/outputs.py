@@ -7,7 +7,7 @@ from periop.extract.formats.files import table_of
 from periop.study.schema import Study
 
 
-def spare_inputs(output: str | Path | None, study: Study, model: object = None) -> None:
+def protect_inputs(output: str | Path | None, study: Study, model: object = None) -> None:
     """`model` is as the user gave it: a path, or a model in memory."""
     if output is None:
         return

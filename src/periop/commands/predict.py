@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from periop.commands.losses import note_losses
-from periop.commands.outputs import spare_inputs
+from periop.commands.outputs import protect_inputs
 from periop.core.errors import InputError, count_of
 from periop.core.output_files import table_output
 from periop.core.parallel import run_jobs
@@ -74,7 +74,7 @@ def predict(
     """
     loaded = load_model(model)
     study = study_for_data(data)
-    spare_inputs(output, study, model)
+    protect_inputs(output, study, model)
     with table_output(output, overwrite) as write:
         extract = open_for_model(loaded, study)
         job = _ScoringJob(loaded, study.cohort, explain)

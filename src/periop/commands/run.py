@@ -5,9 +5,9 @@ from pathlib import Path
 
 from periop.commands.fitness import model_problems, unfit, unlearnable
 from periop.commands.losses import note_losses
-from periop.commands.outputs import spare_inputs
+from periop.commands.outputs import protect_inputs
 from periop.commands.run_folder import Run, provenance, write_results
-from periop.core.cache import cache_folder, stash_key
+from periop.core.cache import cache_folder, cache_key
 from periop.core.output_files import whole_folder
 from periop.core.problems import raise_all
 from periop.dataset.building import open_prepared
@@ -26,7 +26,7 @@ def run(
     """Fit and validate the study's models, and write the run folder, whole or not at all."""
     loaded = load_study(study)
     raise_all(model_problems(loaded))
-    spare_inputs(output, loaded)
+    protect_inputs(output, loaded)
     with whole_folder(output, overwrite) as folder:
         return run_into(loaded, folder, scheduler).moved_to(output)
 
@@ -37,14 +37,14 @@ def run_into(study: Study, folder: Path, scheduler: str | None = None) -> Run:
     note_losses(analysis.quality)
     raise_all(unfit(study, analysis) + unlearnable(analysis))
     study = with_subgroups(study, analysis)
-    stash = None
+    fit_cache = None
     if cache := cache_folder(study.folder):
         shared = study.model_dump(mode="json", include={"thresholds", "explain", "seed"})
-        stash = cache / f"fits-{stash_key(study.title, table_key(study, extract), shared)}"
+        fit_cache = cache / f"fits-{cache_key(study.title, table_key(study, extract), shared)}"
     about = {"provenance": provenance(study, extract), "synthetic": extract.synthetic}
-    development = develop(study, analysis, stash, scheduler, **about)
+    development = develop(study, analysis, fit_cache, scheduler, **about)
     result = write_results(development.evidence, folder, extract)
     save_model(package(development, result.metrics, extract), folder / "model")
-    if stash:
-        shutil.rmtree(stash, ignore_errors=True)
+    if fit_cache:
+        shutil.rmtree(fit_cache, ignore_errors=True)
     return result

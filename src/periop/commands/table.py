@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from periop.commands.losses import note_losses
-from periop.commands.outputs import spare_inputs
+from periop.commands.outputs import protect_inputs
 from periop.core.output_files import table_file, table_output, write_table_parts
 from periop.dataset.building import analyze, in_file_order, open_prepared, public_table
 from periop.dataset.meds import meds_label_file, meds_label_rows
@@ -32,7 +32,7 @@ def table(
     which to write each outcome as NAME.parquet, in the label schema of MEDS.
     """
     loaded = load_study(study)
-    spare_inputs(output, loaded)
+    protect_inputs(output, loaded)
     with (
         table_output(output, overwrite) as write,
         _built(loaded, meds_labels, overwrite, scheduler) as frame,
@@ -51,7 +51,7 @@ def stream_table(
 ) -> tuple[int, int]:
     """Write what `table` writes without holding its features in memory, and return its shape."""
     loaded = load_study(study)
-    spare_inputs(output, loaded)
+    protect_inputs(output, loaded)
     with table_file(output, overwrite) as draft, tempfile.TemporaryFile(dir=draft.parent) as file:
         spill = Spill(file)
         with _built(loaded, meds_labels, overwrite, scheduler, spill.emptied) as frame:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from periop.commands.losses import note_losses
-from periop.commands.outputs import spare_inputs
+from periop.commands.outputs import protect_inputs
 from periop.commands.run_folder import Run, provenance, write_results
 from periop.core.output_files import whole_folder
 from periop.dataset.predictors import with_subgroups
@@ -27,7 +27,7 @@ def validate(
     `recalibrate` also saves an updated model in the run folder.
     """
     frozen, loaded = load_model(model), load_study(study)
-    spare_inputs(output, loaded, model)
+    protect_inputs(output, loaded, model)
     with whole_folder(output, overwrite) as folder:
         loaded, extract, analysis = analyze_for_model(frozen, loaded)
         note_losses(analysis.quality)

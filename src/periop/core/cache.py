@@ -38,7 +38,7 @@ def _code_state() -> str:
     return repr([(path.name, path.stat().st_mtime_ns) for path in files] + libraries)
 
 
-def stash_key(*inputs: Any) -> str:
+def cache_key(*inputs: Any) -> str:
     """Changes with the inputs and with periop itself."""
     text = json.dumps([_code_state(), inputs], default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
@@ -58,8 +58,8 @@ def _checksums(folder: Path) -> dict[str, int]:
     return {path.relative_to(folder).as_posix(): checksum(path) for path in files}
 
 
-def is_stashed(folder: Path) -> bool:
-    """Whether `folder` is as `stashing` left it. If damaged it is deleted, to be made again."""
+def is_cached(folder: Path) -> bool:
+    """Whether `folder` is as `caching` left it. If damaged it is deleted, to be made again."""
     if not folder.is_dir():
         return False
     with suppress(OSError, ValueError):
@@ -70,7 +70,7 @@ def is_stashed(folder: Path) -> bool:
 
 
 @contextmanager
-def stashing(folder: Path) -> Iterator[Path]:
+def caching(folder: Path) -> Iterator[Path]:
     """Yield a private draft that becomes `folder`, unless another job got there first."""
     folder.parent.mkdir(mode=0o700, exist_ok=True)
     draft = Path(tempfile.mkdtemp(suffix=".partial", dir=folder.parent))

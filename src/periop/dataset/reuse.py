@@ -10,10 +10,10 @@ import polars as pl
 
 from periop.core.cache import (
     cache_folder,
-    is_stashed,
+    cache_key,
+    caching,
+    is_cached,
     read_frames,
-    stash_key,
-    stashing,
     write_frames,
 )
 from periop.core.progress import note
@@ -36,7 +36,7 @@ _PART_DAYS = "part_days"
 
 def table_key(study: Study, extract: Extract) -> str:
     settings = study.model_dump(mode="json", exclude=_AFTER_THE_TABLE)
-    return stash_key(settings, extract.fingerprint(), _named_files(settings))
+    return cache_key(settings, extract.fingerprint(), _named_files(settings))
 
 
 def reused_analysis(study: Study, extract: Extract, scheduler: str | None) -> Analysis:
@@ -45,13 +45,13 @@ def reused_analysis(study: Study, extract: Extract, scheduler: str | None) -> An
         return analyze(study, extract, scheduler=scheduler, part_days=True)
     # The kept table lists the files that were left unread, which are in no fingerprint.
     files = sorted(issue for issue in extract.quality.issues if not issue[0])
-    folder = cache / f"table-{study.title}" / stash_key(table_key(study, extract), files)
-    if is_stashed(folder):
+    folder = cache / f"table-{study.title}" / cache_key(table_key(study, extract), files)
+    if is_cached(folder):
         note("The data and its definitions have not changed: reusing the analysis table.")
         return _read(folder)
     shutil.rmtree(folder.parent, ignore_errors=True)
     analysis = analyze(study, extract, scheduler=scheduler, part_days=True)
-    with stashing(folder) as draft:
+    with caching(folder) as draft:
         _write(analysis, draft)
     return analysis
 

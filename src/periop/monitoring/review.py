@@ -13,9 +13,9 @@ from periop.pipeline.model import Model
 
 # Most pressing first: a model refitted to broken data would be broken too.
 ADVICE: dict[Action, str] = {
-    "Check the data": "Mend the feed or its mapping first, then monitor again. Do not recalibrate "
+    "Check the data": "Fix the feed or its mapping first, then monitor again. Do not recalibrate "
     "or retrain on data that is wrong.",
-    "Retrain": "The model ranks patients worse than it did, which recalibrating cannot mend. Run "
+    "Retrain": "The model ranks patients worse than it did, which recalibrating cannot fix. Run "
     "its study on recent data.",
     "Recalibrate": "The risks no longer match what happens. Run periop validate --recalibrate on "
     "recent data. If alerts have changed care, fewer events may be the model's success.",

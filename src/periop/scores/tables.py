@@ -154,7 +154,7 @@ def has_decimal_commas(columns: list[pl.Series], origin: str) -> bool:
     values = pl.concat(column.cast(pl.String) for column in columns).to_frame("value")
     try:
         return bool(settle(values, ["value"], [], ReadingOptions(), origin).decimal_comma)
-    except InputError:  # the study's `decimal` is about its data, so it is no mend here
+    except InputError:  # the study's `decimal` is about its data, so it is no fix here
         raise InputError(
             f"{origin} has a number like 1,234, whose comma could be a decimal or a thousands "
             "separator. Write its numbers with a decimal point and no thousands separator."

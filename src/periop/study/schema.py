@@ -138,10 +138,10 @@ class Study(ReadingOptions):
         }
         for key, names in lists.items():
             if twice := next((name for name in names if names.count(name) > 1), None):
-                mend = (
+                fix = (
                     " Give a model a `name`, or a comparator a `label`." if "models" in key else ""
                 )
-                raise ValueError(f"{key}: '{twice}' is there twice.{mend}")
+                raise ValueError(f"{key}: '{twice}' is there twice.{fix}")
         for name in self.explain.permutation_models or []:
             if name not in models:
                 hint = suggestion(name, models)

@@ -39,7 +39,7 @@ class Development:
 class _Runner:
     study: Study
     design: Design
-    stash: Path | None
+    fit_cache: Path | None
     scheduler: str | None
 
     def splits(self, validation: Validation) -> tuple[list[Split], str]:
@@ -50,7 +50,7 @@ class _Runner:
         return run_jobs(self.design.fit_steps, splits, "Learning features", scheduler=scheduler)
 
     def fit(self, jobs: list[FitJob]) -> list[Fit]:
-        return fit_all(self.design, jobs, self.stash, self.scheduler)
+        return fit_all(self.design, jobs, self.fit_cache, self.scheduler)
 
     def predictions(self, fits: list[Fit], splits: list[Split]) -> pl.DataFrame:
         each = run_jobs(partial(held_out.comparator_frames, self.design), splits, "Comparators")
@@ -70,13 +70,13 @@ def check_models(study: Study) -> None:
 
 
 def develop(
-    study: Study, analysis: Analysis, stash: Path | None, scheduler: str | None, **about: Any
+    study: Study, analysis: Analysis, fit_cache: Path | None, scheduler: str | None, **about: Any
 ) -> Development:
     """`about` holds the evidence's provenance and whether its data is synthetic."""
     check_learnable(analysis)
     # Threads go to whole fits and to libraries whose sums do not depend on their number.
     with threadpool_limits(1, "blas"):
-        return _develop(_Runner(study, Design.of(study, analysis), stash, scheduler), about)
+        return _develop(_Runner(study, Design.of(study, analysis), fit_cache, scheduler), about)
 
 
 def _develop(runner: _Runner, about: dict[str, Any]) -> Development:

@@ -45,7 +45,7 @@ class Update:
         if not slope > 0:
             raise InputError(
                 f"The model does not rank '{outcome}' here (calibration slope {slope:.2f}), so "
-                "recalibrating cannot mend it. Train a new model."
+                "recalibrating cannot fix it. Train a new model."
             )
         return cls(calibration_intercept(label, expit(slope * logits)), slope)
 

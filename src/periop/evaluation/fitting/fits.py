@@ -9,7 +9,7 @@ from typing import Self
 import polars as pl
 from scipy.special import expit
 
-from periop.core.cache import is_stashed, read_frames, stash_key, stashing, write_frames
+from periop.core.cache import cache_key, caching, is_cached, read_frames, write_frames
 from periop.core.errors import InputError
 from periop.core.exhibits import Exhibit
 from periop.core.parallel import finished_jobs
@@ -49,9 +49,9 @@ class FitJob:
     @property
     def key(self) -> str:
         split = self.part.split
-        rows = [stash_key(each.tobytes().hex()) for each in (split.train, split.test)]
+        rows = [cache_key(each.tobytes().hex()) for each in (split.train, split.test)]
         place = (split.fold, split.repeat, split.labels_until, self.leads, self.final, self.share)
-        return stash_key(rows, place, self.entry.model_dump(mode="json"))
+        return cache_key(rows, place, self.entry.model_dump(mode="json"))
 
 
 @dataclass
@@ -158,11 +158,11 @@ def _worded(odds: pl.DataFrame, features: list[Feature], types: pl.Schema) -> pl
 
 
 def fit_all(
-    design: Design, jobs: list[FitJob], stash: Path | None, scheduler: str | None
+    design: Design, jobs: list[FitJob], fit_cache: Path | None, scheduler: str | None
 ) -> list[Fit]:
-    """Each job's fit. Those finished are kept in `stash`, where a later run finds them."""
-    folders = {n: stash / job.key for n, job in enumerate(jobs)} if stash else {}
-    fits = {number: Fit.load(folder) for number, folder in folders.items() if is_stashed(folder)}
+    """Each job's fit. Those finished are kept in `fit_cache`, where a later run finds them."""
+    folders = {n: fit_cache / job.key for n, job in enumerate(jobs)} if fit_cache else {}
+    fits = {number: Fit.load(folder) for number, folder in folders.items() if is_cached(folder)}
     if fits:
         note(f"Resuming: {len(fits)} of {len(jobs)} fits were finished by an earlier run.")
     # Locally one model goes at a time: a quick fit beside a slow one would leave its core idle.
@@ -177,7 +177,7 @@ def fit_all(
         work = partial(fit_one, design)
         for place, fit in finished_jobs(work, waiting, f"Fitting {name}", scheduler=scheduler):
             fits[batch[place]] = fit
-            if stash:
-                with stashing(folders[batch[place]]) as draft:
+            if fit_cache:
+                with caching(folders[batch[place]]) as draft:
                     fit.save(draft)
     return [fits[number] for number in range(len(jobs))]

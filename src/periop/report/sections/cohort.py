@@ -12,7 +12,7 @@ from periop.report import wording
 from periop.report.blocks import Block, Figure, Heading, Table
 from periop.report.canvas import INK, TOP, WIDTH, wrapped
 from periop.report.sections.characteristics import compared_groups
-from periop.report.tables import estimates_table, text
+from periop.report.tabulate import estimates_table, text
 from periop.report.wording import HIDING, count, counted, share
 
 

@@ -8,7 +8,7 @@ from periop.evaluation.comparisons import COMPARED
 from periop.evaluation.findings import OutcomeFindings
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Table
-from periop.report.tables import RULE, Column, counts, estimates_table, records_table, text
+from periop.report.tabulate import RULE, Column, counts, estimates_table, records_table, text
 from periop.report.wording import fixed, p_value
 
 _PAIR = [text("Model", "model"), text("Against", "other")]

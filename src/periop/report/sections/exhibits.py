@@ -9,7 +9,7 @@ from periop.core.exhibits import Exhibit
 from periop.report import charts
 from periop.report.blocks import Block, Figure
 from periop.report.charts import Line, Scale
-from periop.report.tables import frame_table
+from periop.report.tabulate import frame_table
 
 _MOST_BARS = 40
 

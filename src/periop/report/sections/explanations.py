@@ -15,7 +15,7 @@ from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Heading, Paragraph
 from periop.report.canvas import COLORS, GRAY, TOP, WIDTH, panel, wrapped
 from periop.report.charts import GUIDE, Scale
-from periop.report.tables import TOP_ROWS, frame_table
+from periop.report.tabulate import TOP_ROWS, frame_table
 
 _TOP_FEATURES, _DEPENDENCE_PANELS, _MOST_LEVELS, _MOST_DOTS = 12, 4, 5, 2000
 _MOST_COMPARED = 20

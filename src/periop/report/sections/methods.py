@@ -12,7 +12,7 @@ from periop.evaluation.performance import FOLD_DEPENDENCE
 from periop.report import wording
 from periop.report.blocks import Block, Paragraph
 from periop.report.sections.cohort import cohort_size, has_patients
-from periop.report.tables import frame_table
+from periop.report.tabulate import frame_table
 from periop.report.wording import listed, with_full_stop
 from periop.study.validation import rule_name
 

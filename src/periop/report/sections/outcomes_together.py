@@ -7,7 +7,7 @@ import polars as pl
 from periop.evaluation.findings import ALL_OUTCOMES, Findings
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Paragraph
-from periop.report.tables import RULE, estimates_table, frame_table, text
+from periop.report.tabulate import RULE, estimates_table, frame_table, text
 
 _MOST_DRAWN = 6
 

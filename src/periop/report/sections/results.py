@@ -8,7 +8,7 @@ from periop.evaluation.subgroups import REPORTED
 from periop.report import wording
 from periop.report.blocks import Block, Heading, Paragraph, Table
 from periop.report.sections import comparisons, result_figures
-from periop.report.tables import RULE, Column, counts, estimates_table, records_table, text
+from periop.report.tabulate import RULE, Column, counts, estimates_table, records_table, text
 from periop.report.wording import count, fixed
 
 _MODEL = text("Model", "model")
