@@ -11,7 +11,7 @@ from periop.features.plan import make_plan
 from periop.features.registry import parse_feature
 from periop.task.cohort import CohortOptions, select
 from periop.task.cut import Lookback
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.registry import parse_schedule
 
 START = datetime(2021, 3, 10, 8)
 DAY = 1440
@@ -55,15 +55,14 @@ def prepare(
     cohort = parse_options(CohortOptions, cohort or {})
     plan = make_plan(
         extract,
-        parse_options(Moment, moment),
+        parse_schedule(moment).with_cohort(cohort),
         parse_options(Lookback, lookback or {}),
         predictors,
         features and [parse_feature(entry) for entry in features],
-        cohort.lab_days,
     )
     [shard] = extract.shards()
     records = shard.load()[0]
-    rows, flow = select(plan.rows(records), cohort, timed=plan.timed)
+    rows, flow = select(plan.rows(records), cohort, plan.schedule, timed=plan.timed)
     return plan, records, rows, flow
 
 

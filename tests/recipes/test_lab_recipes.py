@@ -144,7 +144,7 @@ def test_a_cached_table_keeps_its_part_days(tmp_path, hours):
         analysis, [step] = design.analysis, design.analysis.plan.steps
         states = {step.name: step.fit(analysis.collected[step.name], analysis.rows, 0)}
         learned = step_inputs(analysis.plan, states, analysis.collected, analysis.rows["case_id"])
-        moments, part = design.with_part_days(
+        moments, part = design.with_every_moment(
             Part(Split("", everyone, everyone[:0]), states, learned)
         )
         found.append(moments.inputs(part, part.split.train))

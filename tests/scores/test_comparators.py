@@ -5,12 +5,12 @@ import pytest
 from periop.core.errors import InputError
 from periop.scores.registry import KINDS, parse_comparator
 from periop.task.cut import cut
-from periop.task.schedules.moments import Moment, prediction_rows
+from periop.task.schedules.moments import Moment
 from tests.outcomes.hospital import at, case, creatinine, extract_of
 
 
 def scored(entry, moment="end", **tables):
-    extract, moment = extract_of(**tables), Moment.model_validate(moment)
+    extract, moment = extract_of(**tables), Moment.from_entry(moment)
     comparator = parse_comparator(entry).prepare(extract, moment)
     assert (
         parse_comparator(comparator.entry()) == comparator == pickle.loads(pickle.dumps(comparator))
@@ -18,7 +18,7 @@ def scored(entry, moment="end", **tables):
     assert comparator.definition().endswith(".")
     [shard] = extract.shards()
     records, _ = shard.load()
-    rows = prediction_rows(records, moment)
+    rows = moment.rows(records)
     return comparator.score(cut(records, rows), rows).to_dict(as_series=False)
 
 

@@ -62,7 +62,7 @@ def test_a_day_keeps_its_flag_and_a_case_takes_the_latest_result():
         {"end": 600}, labs=[(0, "sodium", 140), (60, "sodium", 115), (120, "sodium", 139)]
     )
     days = analysis_of(data)
-    assert days.part_days.comparators["critical_values"]["score"].to_list() == [0, 1]
+    assert days.interim.comparators["critical_values"]["score"].to_list() == [0, 1]
     assert days.comparators["critical_values"]["score"].to_list() == [1]
     for moment, expected in (("end", 0), ("start + 90min", 1)):
         assert (

@@ -31,8 +31,8 @@ def hospital(tmp_path_factory):
     return raw, studies
 
 
-def inputs(plan, records, case_ids=None, part_days=False):
-    rows = plan.rows(records, part_days)
+def inputs(plan, records, case_ids=None, every_moment=False):
+    rows = plan.rows(records, every_moment)
     if case_ids is not None:
         rows = rows.filter(pl.col("case_id").is_in(case_ids))
     return rows.select("case_id").hstack(plan.inputs(plan.known(records, rows))).sort("case_id")
@@ -83,12 +83,12 @@ def other_future(records, moment, random):
 def test_nothing_after_the_moment_changes_a_feature(hospital, moment, seed):
     plan, records, rows, _ = hospital[1][moment]
     if moment == "lab_day":  # a later result that day would be a new whole day, but not a part-day
-        rows = plan.rows(records, part_days=True)
+        rows = plan.rows(records, every_moment=True)
     random = np.random.default_rng(seed)
     case, patient, predicted_at = rows.row(int(random.integers(rows.height)))[:3]
     own = of_patients(records, [patient])
-    before = inputs(plan, own, [case], part_days=True)
-    after = inputs(plan, other_future(own, predicted_at, random), [case], part_days=True)
+    before = inputs(plan, own, [case], every_moment=True)
+    after = inputs(plan, other_future(own, predicted_at, random), [case], every_moment=True)
     assert before.height == 1
     assert before.row(0, named=True) == after.row(0, named=True)
 

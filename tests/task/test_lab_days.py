@@ -38,7 +38,7 @@ def test_one_row_a_day_at_its_last_result():
 
 def test_part_days_end_as_the_whole_day_does():
     plan, records, _, _ = prepare(DATA, moment="lab_day")
-    rows = plan.rows(records, part_days=True)
+    rows = plan.rows(records, every_moment=True)
     parts = rows.select("case_id", "predicted_at").hstack(plan.inputs(plan.known(records, rows)))
     assert parts["sodium_last"].to_list() == [140, 132, 132, 139]
     assert parts["case_id"].is_unique().all()
@@ -57,7 +57,7 @@ def test_one_off_tests_are_left_out():
     labs = pl.concat([LABS, LABS[:1].with_columns(patient_id=pl.lit("q"))])
     cohort = {"lab_days": {"min_patients_per_test": 2}}
     plan, _, rows, _ = prepare(DATA | {"labs": labs}, moment="lab_day", cohort=cohort)
-    assert plan.lab_days.exclude_tests == ("oddity", "potassium")
+    assert plan.schedule.exclude_tests == ("oddity", "potassium")
     assert rows["results"].to_list() == [2, 1, 1]
 
 

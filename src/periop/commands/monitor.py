@@ -75,7 +75,7 @@ def monitor(
 
 def _of_store(model: Model, study: Study) -> Study:
     """The store's tables, with the model's horizons of death, followed up to the last result."""
-    if model.manifest.plan.moment.anchor != "lab_day":
+    if not model.manifest.plan.schedule.follows_results:
         raise InputError(
             "A server's store holds only the laboratory feed, and this is not a lab-day model. "
             "Monitor it on an extract."

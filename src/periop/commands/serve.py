@@ -206,7 +206,7 @@ def _announce(service: Service, url: str, exposed: bool) -> None:
         note(SYNTHETIC_WARNING)
     if service.worklist and not (scorer := service.worklist.assessor.scorer):
         note("No model predicts at lab_day, so the worklist holds critical values alone.")
-    elif service.worklist and scorer and not scorer.model.manifest.plan.lab_days.part_days:
+    elif service.worklist and scorer and not scorer.model.manifest.plan.schedule.several_moments:
         note(f"{scorer.name} was validated on whole days, but the feed scores part-days.")
     if exposed:
         note(

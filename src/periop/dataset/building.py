@@ -12,7 +12,6 @@ from periop.core.errors import InputError
 from periop.core.parallel import finished_jobs
 from periop.dataset.coverage import coverage, merge_coverage
 from periop.dataset.failures import Failures, readable_tables, try_parts
-from periop.dataset.part_days import earlier_rows
 from periop.dataset.predictors import column_named
 from periop.dataset.preparing import plan_of, try_inputs, with_parts_prepared
 from periop.dataset.result import Analysis
@@ -44,7 +43,7 @@ class TableJob:
     cohort: CohortOptions
     outcomes: Mapping[str, Outcome]
     comparators: list[Comparator]
-    part_days: bool
+    interim: bool
     with_coverage: bool = False
 
     def __call__(self, shard: Shard) -> Analysis | Stopped:
@@ -65,14 +64,15 @@ class TableJob:
 
     def _analysis(self, shard: Shard) -> Analysis:
         records, quality = shard.load()
-        rows, flow = select(self.plan.rows(records), self.cohort, timed=self.plan.timed)
+        rows, flow = select(
+            self.plan.rows(records), self.cohort, self.plan.schedule, timed=self.plan.timed
+        )
         table = self._table(records, rows, flow, quality)
         if self.with_coverage:
             table = replace(table, coverage=coverage(records))
-        if not self.part_days:
+        if not self.interim or (earlier := self.plan.interim_rows(records, rows)) is None:
             return table
-        earlier = earlier_rows(self.plan, records, rows)
-        return replace(table, part_days=self._table(records, earlier, [], Quality()))
+        return replace(table, interim=self._table(records, earlier, [], Quality()))
 
     def _table(
         self, records: Records, rows: pl.DataFrame, flow: list[FlowStep], quality: Quality
@@ -108,7 +108,7 @@ def open_prepared(study: Study) -> tuple[Study, Extract]:
 
 
 def build_analysis(study: Study, scheduler: str | None = None) -> Analysis:
-    return analyze(*open_prepared(study), scheduler=scheduler, part_days=True)
+    return analyze(*open_prepared(study), scheduler=scheduler, interim=True)
 
 
 def analyze(
@@ -117,12 +117,12 @@ def analyze(
     plan: FeaturePlan | None = None,
     scheduler: str | None = None,
     *,
-    part_days: bool = False,
+    interim: bool = False,
     kept: Callable[[Analysis], Analysis] = lambda part: part,
 ) -> Analysis:
     """`study` is already prepared. `plan` is a saved model's, in place of the study's own.
 
-    `part_days` adds those of a study that replays them. `kept` is what memory keeps of a shard.
+    `interim` adds the schedule's interim rows. `kept` is what memory keeps of a shard.
     """
     if plan is None:
         try:
@@ -131,7 +131,7 @@ def analyze(
             try_inputs(study, extract, failures := Failures())
             failures.stop(*extract.quality.stops)
             raise
-    replays = part_days and study.replays
+    replays = interim and study.schedule.several_moments
     job = TableJob(plan, study.cohort, study.outcomes, study.comparators, replays)
     parts, failures, quality = built_parts(job, extract, extract.shards(), scheduler, kept)
     failures.stop(*quality.stopping())
@@ -178,8 +178,8 @@ def whole_analysis(parts: list[Analysis], quality: Quality, extract: Extract) ->
     whole = replace(whole, dated=extract.dated)
     if counts := [part.coverage for part in parts if part.coverage is not None]:
         whole = replace(whole, coverage=merge_coverage(counts, extract.dated))
-    if earlier := [part.part_days for part in parts if part.part_days]:
-        whole = replace(whole, part_days=_in_fixed_order(_joined(earlier), False))
+    if earlier := [part.interim for part in parts if part.interim]:
+        whole = replace(whole, interim=_in_fixed_order(_joined(earlier), False))
     parts.clear()
     return _in_fixed_order(whole, extract.numbered)
 
@@ -199,7 +199,7 @@ def _joined(parts: list[Analysis]) -> Analysis:
         labels=joined("labels"),
         comparators=joined("comparators"),
         collected={
-            name: frame.sort("case_id", maintain_order=True)
+            name: frame.sort("prediction_id", maintain_order=True)
             for name, frame in joined("collected").items()
         },
     )
@@ -214,11 +214,11 @@ def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
 def _in_fixed_order(analysis: Analysis, numbered: bool) -> Analysis:
     """An order that no file's order changes: row numbers give way to the rows' contents."""
     rows = analysis.rows
-    keys = ["case_id"]
+    keys = ["prediction_id"]
     if numbered:
         given_patients = not rows["patient_id"].equals(rows["case_id"])
-        keys = rows.drop("case_id" if given_patients else ["case_id", "patient_id"]).columns
-    elif rows["case_id"].is_sorted():
+        keys = rows.drop("prediction_id", "case_id", *["patient_id"] * (not given_patients)).columns
+    elif rows["prediction_id"].is_sorted():
         return analysis
     order = rows.select(pl.arg_sort_by(rows[key] for key in keys)).to_series()
     return replace(
@@ -251,7 +251,7 @@ def public_table(study: Study, analysis: Analysis) -> pl.DataFrame:
 
 
 def in_file_order(frame: pl.DataFrame, extract: Extract) -> pl.DataFrame:
-    """Rows in the order of their cases in the file. Lab days, which no file lists, go by name."""
+    """Rows in the order of their cases in the file. Those that no file lists go by name."""
     ids, order = frame["case_id"], extract.case_order
     if order is None:
         return frame if ids.is_sorted() else frame.sort("case_id", maintain_order=True)

@@ -131,7 +131,7 @@ def _lacks(outcome: Outcome, others: Mapping[str, Outcome]) -> bool:
 
 
 def chosen_features(study: Study, tables: Collection[str]) -> Sequence[Block | Step]:
-    return default_blocks(tables, study.predict_at) if study.features is None else study.features
+    return default_blocks(tables, study.schedule) if study.features is None else study.features
 
 
 def readable_tables(shard: Shard, failures: Failures) -> tuple[Records, Quality]:
@@ -154,15 +154,17 @@ def try_parts(
     comparators: Sequence[Comparator],
 ) -> None:
     """Add to `failures` each part that cannot be worked out for these records."""
-    lost = failures.lost_tables()
+    lost, schedule = failures.lost_tables(), plan.schedule
     with failures.of(*MOMENT):
         rows = plan.rows(records)
         for label, condition in cohort.conditions().items():
             with failures.of("cohort", label):
-                select(rows, CohortOptions(where=condition, skip_absent=cohort.skip_absent))
+                select(
+                    rows, CohortOptions(where=condition, skip_absent=cohort.skip_absent), schedule
+                )
         with failures.of(*_FIRST_CASE):
-            select(rows, CohortOptions(first_case=cohort.first_case))
-        rows, _ = select(rows, failures.sound_cohort(cohort), timed=plan.timed)
+            select(rows, CohortOptions(first_case=cohort.first_case), schedule)
+        rows, _ = select(rows, failures.sound_cohort(cohort), schedule, timed=plan.timed)
         known = plan.known(records, rows)
         for name in plan.predictors:
             with failures.of("predictors", name):

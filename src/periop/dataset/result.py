@@ -14,15 +14,15 @@ from periop.task.cohort import FlowStep
 class Analysis:
     """Every frame but `collected` has one row per prediction, in the order of `rows`."""
 
-    rows: pl.DataFrame  # case_id, patient_id, predicted_at and all columns of cases
+    rows: pl.DataFrame  # prediction_id, case_id, patient_id, predicted_at, the columns of cases
     inputs: pl.DataFrame  # the predictors and the blocks' features
     features: list[Feature]  # one for each column of `inputs`
     labels: dict[str, pl.DataFrame]  # by outcome: what `Outcome.label` returned
     comparators: dict[str, pl.DataFrame]  # by name: what `Comparator.score` returned
-    collected: dict[str, pl.DataFrame]  # by fitted step: its already-cut rows, keyed by case_id
+    collected: dict[str, pl.DataFrame]  # by fitted step: its already-cut rows, by prediction_id
     plan: FeaturePlan
     flow: list[FlowStep]
     quality: Quality
-    part_days: "Analysis | None" = None  # the earlier moments of these lab days, if asked for
+    interim: "Analysis | None" = None  # of the schedule's `interim_rows`, if asked for
     coverage: pl.DataFrame | None = None  # of the whole extract, if asked for
     dated: bool = True  # whether its dates are real; if not, no output may show one

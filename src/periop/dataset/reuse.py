@@ -31,7 +31,7 @@ _AFTER_THE_TABLE = {
     "subgroups", "seed",
 }  # fmt: skip
 _BY_NAME = ("labels", "comparators", "collected")
-_PART_DAYS = "part_days"
+_INTERIM = "interim"
 
 
 def table_key(study: Study, extract: Extract) -> str:
@@ -42,7 +42,7 @@ def table_key(study: Study, extract: Extract) -> str:
 def reused_analysis(study: Study, extract: Extract, scheduler: str | None) -> Analysis:
     """The analysis of a prepared study: from its cache if nothing that shapes it has changed."""
     if (cache := cache_folder(study.folder)) is None:
-        return analyze(study, extract, scheduler=scheduler, part_days=True)
+        return analyze(study, extract, scheduler=scheduler, interim=True)
     # The kept table lists the files that were left unread, which are in no fingerprint.
     files = sorted(issue for issue in extract.quality.issues if not issue[0])
     folder = cache / f"table-{study.title}" / cache_key(table_key(study, extract), files)
@@ -50,7 +50,7 @@ def reused_analysis(study: Study, extract: Extract, scheduler: str | None) -> An
         note("The data and its definitions have not changed: reusing the analysis table.")
         return _read(folder)
     shutil.rmtree(folder.parent, ignore_errors=True)
-    analysis = analyze(study, extract, scheduler=scheduler, part_days=True)
+    analysis = analyze(study, extract, scheduler=scheduler, interim=True)
     with caching(folder) as draft:
         _write(analysis, draft)
     return analysis
@@ -78,9 +78,9 @@ def _write(analysis: Analysis, folder: Path) -> None:
         "dated": analysis.dated,
     }
     write_frames(folder, frames, notes)
-    if analysis.part_days:
-        (folder / _PART_DAYS).mkdir()
-        _write(analysis.part_days, folder / _PART_DAYS)
+    if analysis.interim:
+        (folder / _INTERIM).mkdir()
+        _write(analysis.interim, folder / _INTERIM)
 
 
 def _read(folder: Path) -> Analysis:
@@ -99,6 +99,6 @@ def _read(folder: Path) -> Analysis:
         flow=[FlowStep(*step) for step in notes["flow"]],
         quality=Quality.from_json(notes["quality"]),
         dated=notes["dated"],
-        part_days=_read(folder / _PART_DAYS) if (folder / _PART_DAYS).is_dir() else None,
+        interim=_read(folder / _INTERIM) if (folder / _INTERIM).is_dir() else None,
         **by_name,
     )

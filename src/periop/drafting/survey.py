@@ -15,10 +15,10 @@ from periop.extract.reading import Extract
 from periop.task.cohort import CohortOptions, select
 from periop.task.outcomes.base import Outcome
 from periop.task.outcomes.registry import label_all, parse_outcomes
-from periop.task.schedules.moments import Moment, prediction_rows
+from periop.task.schedules.base import KEYS, Schedule
+from periop.task.schedules.registry import parse_schedule
 
 _FEWEST_EVENTS = 10
-_KEYS = ("case_id", "patient_id", "encounter_id", "predicted_at")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class DraftOutcome:
 
 @dataclass(frozen=True)
 class Survey:
-    moment: str
+    schedule: Schedule
     columns: pl.DataFrame  # what could be a predictor, one row per prediction
     outcomes: dict[str, DraftOutcome]
     barred: dict[str, str]  # columns that must not be predictors, and why
@@ -42,7 +42,7 @@ def survey(
     extract: Extract, candidates: dict[str, Settings], asked: bool, preset: Preset
 ) -> Survey:
     """An outcome that does not work is dropped, unless it was `asked` for."""
-    moment = preset.moment or _moment(extract)
+    schedule = parse_schedule(preset.moment or _moment(extract))
     outcomes: dict[str, Outcome] = {}
     unready: dict[str, str] = {}
     for name, settings in candidates.items():
@@ -58,15 +58,15 @@ def survey(
     for shard in tracked(shards, "Reading the data"):
         records, found = shard.load()
         quality += found
-        rows = prediction_rows(records, Moment.model_validate(moment))
+        rows = schedule.rows(records)
         if preset.cohort:
-            rows, _ = select(rows, CohortOptions(where=preset.cohort))
+            rows, _ = select(rows, CohortOptions(where=preset.cohort), schedule)
         parts.append(rows)
         labeled.append(label_all(outcomes, rows, records))
     problems = [Problem("", name, issue) for name, issue in unready.items()] + quality.stopping()
 
     rows = pl.concat(parts)
-    columns = rows[:, visible(rows.columns)].drop(_KEYS, strict=False)
+    columns = rows[:, visible(rows.columns)].drop(*KEYS, "encounter_id", strict=False)
     # Reading makes `weight` in kg beside `Weight (lbs)`, and one of the two is enough.
     headers = extract.headers("cases")
     twins = (new for new, old in headers.items() if new != old and headers.get(old) == old)
@@ -75,7 +75,7 @@ def survey(
         marked, others = columns["asa_emergency"], columns.drop("asa_emergency")
         if not marked.any() or any(marked.equals(each, check_dtypes=True) for each in others):
             columns = others
-    if moment == "lab_day":
+    if not schedule.per_case:
         columns = columns.select(name for name in ("age", "sex") if name in columns.columns)
     labels = {name: pl.concat([part[name]["label"] for part in labeled]) for name in outcomes}
     on = list(outcomes) if asked else _worth_running(labels, candidates)
@@ -93,7 +93,7 @@ def survey(
         if label.count() or asked
     }
     drafted |= {name: DraftOutcome(candidates[name], 0, 0, on=True) for name in unready}
-    return Survey(moment, columns, drafted, barred, problems)
+    return Survey(schedule, columns, drafted, barred, problems)
 
 
 def _moment(extract: Extract) -> str:

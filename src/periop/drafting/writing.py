@@ -17,7 +17,6 @@ from periop.extract.columns import NAME
 from periop.extract.reading import Extract
 from periop.extract.terms.terminology import terminology
 from periop.scores.registry import parse_comparator
-from periop.task.schedules.moments import Moment
 
 _MOST_NAMES = 40
 _COMMENT_COLUMN = 36
@@ -108,8 +107,8 @@ def _unmapped(extract: Extract) -> list[str]:
 
 
 def _moment(found: Survey, settings: dict[str, Any]) -> list[str]:
-    if found.moment != "lab_day":
-        return [_line(f"predict_at: {found.moment}", "start | end | lab_day | start + 48h")]
+    if found.schedule.per_case:
+        return [_line(f"predict_at: {found.schedule}", "start | end | lab_day | start + 48h")]
     lines = [_line("recipe: lab-day", "a risk at each result, for a callback worklist")]
     if "timezone" not in settings:
         lines.append(_line("# timezone: Europe/London", "CHECK: a live feed needs yours"))
@@ -161,7 +160,7 @@ def _predictors(found: Survey, on: list[str], layout: Layout, preset: Preset) ->
         "# are on: check each.",
     ]
     lines = [
-        *(caution if found.moment != "lab_day" and not preset.predictors else []),
+        *(caution if found.schedule.per_case and not preset.predictors else []),
         "predictors:" if on else "predictors: []  # remove the brackets to turn one on",
         *entries(on, ""),
     ]
@@ -210,14 +209,14 @@ def profile(column: pl.Series) -> str:
 def _evaluation(extract: Extract, found: Survey, on: list[str], preset: Preset) -> list[str]:
     def can_rank(name: str) -> bool:
         try:
-            parse_comparator(name).prepare(extract, Moment.model_validate(found.moment))
+            parse_comparator(name).prepare(extract, found.schedule)
         except InputError:
             return False
         return True
 
     graded = (c for c in found.columns if c.drop_nulls().n_unique() > 1 and c.dtype != pl.Boolean)
     scores = [c.name for c in graded if sounds_like_score(c.name) and c.name not in found.barred]
-    scores = list(filter(can_rank, ["critical_values"] if found.moment == "lab_day" else scores))
+    scores = list(filter(can_rank, found.schedule.default_comparators or scores))
     risks = [
         {name: {"label": label, "is_risk": True}}
         for name, label in preset.risks.items()
@@ -226,7 +225,7 @@ def _evaluation(extract: Extract, found: Survey, on: list[str], preset: Preset) 
     comparators = yaml_value(risks if preset.risks else scores)
     by_date = ", {test_after: 2021-01-01}" if extract.dated else ""
     groups = [name for name in on if name.lower() in ("sex", "gender", "site")]
-    models = ["default"] if found.moment == "lab_day" else ["default", "logistic"]
+    models = ["default"] if found.schedule.several_moments else ["default", "logistic"]
     return [
         _line(f"models: {yaml_value(models)}", "the first is the one saved"),
         _line(f"comparators: {comparators}", "scores or columns to beat"),

@@ -11,7 +11,7 @@ import polars as pl
 from periop.core.exhibits import Exhibit
 from periop.core.options import Options
 from periop.task.cut import Known
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.base import Schedule
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -51,7 +51,7 @@ class Block(Options):
     name: ClassVar[str]
     tables: ClassVar[tuple[str, ...]]
 
-    def resolve(self, extract: "Extract", moment: Moment) -> Self:
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
         """Fix what was left open, so that every shard and prediction has the same columns."""
         return self
 
@@ -100,7 +100,7 @@ class Step(Options):
     name: ClassVar[str]
     tables: ClassVar[tuple[str, ...]]
 
-    def resolve(self, extract: "Extract", moment: Moment) -> Self:
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
         """Fix what depends on the extract but on no label, such as which tables are there."""
         return self
 
@@ -108,17 +108,17 @@ class Step(Options):
         return set(self.tables)
 
     def collect(self, known: Known) -> pl.DataFrame:
-        """What `fit` and `apply` need of these rows: a long frame keyed by case_id."""
+        """What `fit` and `apply` need of these rows: a long frame keyed by prediction_id."""
         raise NotImplementedError
 
     def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> dict[str, Any]:
-        """JSON state with no patient's data. `training`: case_id, patient_id and the labels."""
+        """JSON state with no patient's data. `training`: prediction_id, patient_id and the labels."""
         raise NotImplementedError
 
     def apply(
-        self, state: dict[str, Any], collected: pl.DataFrame, case_ids: pl.Series
+        self, state: dict[str, Any], collected: pl.DataFrame, prediction_ids: pl.Series
     ) -> pl.DataFrame:
-        """One row for each of `case_ids`, with the columns of `features`."""
+        """One row for each of `prediction_ids`, with the columns of `features`."""
         raise NotImplementedError
 
     def features(self, state: dict[str, Any]) -> list[Feature]:

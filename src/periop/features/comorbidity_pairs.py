@@ -46,18 +46,18 @@ class ComorbidityPairs(Step):
             # The first digits of a SNOMED code mean nothing.
             code = code.zip_with(system.eq_missing("snomed"), code.str.head(self.characters))
         columns = {
-            "case_id": known.rows["case_id"].gather(codes["row"]),
+            "prediction_id": known.rows["prediction_id"].gather(codes["row"]),
             "code": (system + ":" + code).zip_with(accident, code),
         }
         return pl.DataFrame(columns).drop_nulls()
 
     def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> dict[str, Any]:
         codes = collected["code"].unique().sort()
-        cases = _incidence(collected, training["case_id"], codes)
+        cases = _incidence(collected, training["prediction_id"], codes)
         coded = np.bincount(cases.indices, minlength=training.height) > 0
         patients = training["patient_id"].rank("dense").to_numpy()
         ranked = {}
-        for label in training.drop("case_id", "patient_id"):
+        for label in training.drop("prediction_id", "patient_id"):
             values = floats(label)
             used = np.flatnonzero(coded & ~np.isnan(values))
             pairs = self._ranked(cases[used], values[used] == 1, patients[used], codes)
@@ -102,14 +102,15 @@ class ComorbidityPairs(Step):
         ]
 
     def apply(
-        self, state: dict[str, Any], collected: pl.DataFrame, case_ids: pl.Series
+        self, state: dict[str, Any], collected: pl.DataFrame, prediction_ids: pl.Series
     ) -> pl.DataFrame:
         pairs = _chosen(state)
         codes, place = np.unique(pairs, return_inverse=True)
         # The spare last code is all the others, and the spare last row all other cases.
-        has = np.zeros((len(codes) + 1, len(case_ids) + 1), bool)
+        has = np.zeros((len(codes) + 1, len(prediction_ids) + 1), bool)
         has[
-            positions(collected["code"], codes.tolist()), positions(collected["case_id"], case_ids)
+            positions(collected["code"], codes.tolist()),
+            positions(collected["prediction_id"], prediction_ids),
         ] = 1
         both = np.asarray(has[place.reshape(-1, 2), :-1].all(axis=1), np.float32)
         both[:, ~has[:, :-1].any(axis=0)] = np.nan
@@ -140,13 +141,16 @@ def log_likelihood_ratio(cells: np.ndarray) -> np.ndarray:
     return 2 * rel_entr(cells, expected).sum(axis=(0, 1))
 
 
-def _incidence(collected: pl.DataFrame, case_ids: pl.Series, codes: pl.Series) -> "csc_array":
+def _incidence(collected: pl.DataFrame, prediction_ids: pl.Series, codes: pl.Series) -> "csc_array":
     """(cases, codes): 1 where the case has the code, however often."""
     from scipy.sparse import csc_array
 
-    case, code = positions(collected["case_id"], case_ids), positions(collected["code"], codes)
+    case, code = (
+        positions(collected["prediction_id"], prediction_ids),
+        positions(collected["code"], codes),
+    )
     entries = np.ones((case >= 0).sum(), bool), (case[case >= 0], code[case >= 0])
-    return csc_array(entries, shape=(len(case_ids), len(codes))).astype(np.int32)
+    return csc_array(entries, shape=(len(prediction_ids), len(codes))).astype(np.int32)
 
 
 def _record(codes: list[str], ratio: float, cells: np.ndarray) -> dict[str, Any]:

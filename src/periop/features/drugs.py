@@ -21,7 +21,7 @@ from periop.features.statistics import checked_names, most_common
 from periop.features.vasoactives import EQUIVALENTS, RATE, VASOACTIVE, VASOACTIVE_INOTROPIC
 from periop.features.wording import plain
 from periop.task.cut import Known
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.base import Schedule
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -76,7 +76,7 @@ class Drugs(Block):
     separate_feeds: bool | None = None
     highest_daily: dict[str, PositiveFloat] = {}  # noqa: RUF012
 
-    def resolve(self, extract: "Extract", moment: Moment) -> Self:
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
         present = {d: n for d, n in extract.names("drugs").items() if d not in self.exclude}
         if self.drugs is None:
             always = present.keys() & {*VASOACTIVE, *FLUIDS, *LOSSES}

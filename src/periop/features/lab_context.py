@@ -9,7 +9,8 @@ from periop.core.errors import InputError
 from periop.core.options import Duration
 from periop.features.base import YES_NO, Block, Feature
 from periop.task.cut import Known
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.base import Schedule
+from periop.task.schedules.lab_days import LabDays
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -27,8 +28,8 @@ class LabContext(Block):
     dialysis: bool | None = None
     dialysis_within: Duration = timedelta(days=7)
 
-    def resolve(self, extract: "Extract", moment: Moment) -> Self:
-        if moment.anchor != "lab_day":
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
+        if not isinstance(schedule, LabDays):
             raise InputError("features: `lab_context` is for studies with `predict_at: lab_day`.")
         if self.dialysis is not None:
             return self

@@ -31,7 +31,7 @@ class LabDeviation(Step):
 
     def collect(self, known: Known) -> pl.DataFrame:
         # A list for each row: repeating its identifier would outweigh millions of results.
-        if known.are_lab_days:
+        if known.schedule.by_day:
             day = known.results_of_the_day()
             index, row = ranges(day.first, day.stop)
             results = day.labs[index, ["test", "value"]].with_columns(row=row)
@@ -40,12 +40,12 @@ class LabDeviation(Step):
         lists = (
             results.drop_nulls("value").group_by("row", maintain_order=True).agg("test", "value")
         )
-        return lists.drop("row").insert_column(0, known.rows["case_id"].gather(lists["row"]))
+        return lists.drop("row").insert_column(0, known.rows["prediction_id"].gather(lists["row"]))
 
     def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> dict[str, Any]:
-        patients = training.select("case_id", patient=pl.col("patient_id").rank("dense"))
-        own = collected.join(patients, "case_id", maintain_order="left")
-        results = own.drop("case_id").explode("test", "value")
+        patients = training.select("prediction_id", patient=pl.col("patient_id").rank("dense"))
+        own = collected.join(patients, "prediction_id", maintain_order="left")
+        results = own.drop("prediction_id").explode("test", "value")
         summaries = [
             (test, *summary)
             for (test,), each in results.partition_by("test", as_dict=True).items()
@@ -54,11 +54,11 @@ class LabDeviation(Step):
         return pl.DataFrame(sorted(summaries), _SUMMARY, orient="row").to_dict(as_series=False)
 
     def apply(
-        self, state: dict[str, Any], collected: pl.DataFrame, case_ids: pl.Series
+        self, state: dict[str, Any], collected: pl.DataFrame, prediction_ids: pl.Series
     ) -> pl.DataFrame:
-        results = collected.drop("case_id").explode("test", "value")
+        results = collected.drop("prediction_id").explode("test", "value")
         test = positions(results["test"], state["test"])
-        owner = positions(collected["case_id"], case_ids)
+        owner = positions(collected["prediction_id"], prediction_ids)
         row = np.repeat(owner, collected["value"].list.len().to_numpy())
         used = (test >= 0) & (row >= 0)
         test, row = test[used], row[used]
@@ -66,7 +66,7 @@ class LabDeviation(Step):
         level /= np.array(state["sd"])[test]
 
         def total(weights: np.ndarray | None) -> np.ndarray:
-            return np.bincount(row, weights, len(case_ids))
+            return np.bincount(row, weights, len(prediction_ids))
 
         scored = total(None)
         counts = [total(level >= limit) for limit in _LEVELS]

@@ -20,7 +20,7 @@ from periop.features.statistics import (
 from periop.features.wording import analyte_words
 from periop.task.arrays import floats, microseconds, positions
 from periop.task.cut import Known
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.base import Schedule
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -56,14 +56,14 @@ class Labs(Block):
     egfr: bool | None = None
     height: str = "height"  # the column of cases, in cm, for children's eGFR
 
-    def resolve(self, extract: "Extract", moment: Moment) -> Self:
-        present, days = extract.names("labs"), moment.anchor == "lab_day"
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
+        present, days = extract.names("labs"), schedule.by_day
         statistics = self.statistics
         if statistics is None:
             statistics = _DAY_STATISTICS if days else _CASE_STATISTICS
             if not has_column(extract, "start"):
                 statistics = without_windows(statistics, "preop", "intraop")
-            elif moment.anchor == "start" and moment.offset.total_seconds() <= 0:
+            elif schedule.before_start and "start" in schedule.time_columns:
                 statistics = without_windows(statistics, "intraop")
         other_tests = checked_names(self.other_tests, present, "labs", self.skip_absent)
         if self.tests is None:

@@ -18,7 +18,7 @@ from periop.features.statistics import Summaries, checked_names
 from periop.features.vitals import has_bypass_events, held_minutes, signals_present, summarize
 from periop.features.wording import plain, signal_words
 from periop.task.cut import Known
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.base import Schedule
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -38,7 +38,7 @@ class Phases(Block):
     artifacts: ArtifactRules = ArtifactRules()
     bypass: bool | None = None
 
-    def resolve(self, extract: "Extract", moment: Moment) -> Self:
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
         present = signals_present(extract)
         signals = checked_names(self.signals or PRESSURES, present, "vitals", self.signals is None)
         bypass = has_bypass_events(extract) if self.bypass is None else self.bypass

@@ -18,8 +18,9 @@ from periop.features.base import Block, Feature, Step
 from periop.features.registry import default_blocks, dump_feature, parse_feature
 from periop.features.wording import predictor_feature
 from periop.task.cut import Known, Lookback, cut
-from periop.task.schedules.lab_days import LabDays
-from periop.task.schedules.moments import Moment, prediction_rows
+from periop.task.schedules.base import Schedule
+from periop.task.schedules.moments import Moment
+from periop.task.schedules.registry import ScheduleEntry
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -34,17 +35,16 @@ def _parse(entry: Any) -> Block | Step:
 class FeaturePlan(Options):
     """What a saved model keeps of the study: it holds no SQL, no path and no patient's data."""
 
-    moment: Moment = Moment()
+    schedule: ScheduleEntry = Moment()
     lookback: Lookback = Lookback()
     predictors: tuple[str, ...] = ()
     blocks: tuple[Annotated[Block, PlainValidator(_parse), PlainSerializer(dump_feature)], ...] = ()
     steps: tuple[Annotated[Step, PlainValidator(_parse), PlainSerializer(dump_feature)], ...] = ()
-    lab_days: LabDays = LabDays()
 
     @property
     def tables(self) -> set[str]:
         """The tables that must be there to predict, if only empty."""
-        own = {"labs", "patients"} if self.moment.anchor == "lab_day" else {"cases"}
+        own = set(self.schedule.tables)
         return own.union(*(b.reads() for b in self.blocks), *(s.reads() for s in self.steps))
 
     @property
@@ -70,16 +70,25 @@ class FeaturePlan(Options):
             features += [replace(f, name=renamed.get(f.name, f.name)) for f in block.features()]
         return features
 
-    def rows(self, records: Records, part_days: bool = False) -> pl.DataFrame:
-        """`part_days` gives a lab day a row at each moment that brings results."""
-        rows = prediction_rows(records, self.moment, self.lab_days, part_days)
-        anchor = self.moment.anchor
-        if self.timed and anchor != "lab_day" and anchor not in rows.columns and rows.height:
-            raise InputError(
-                f"cases has no `{anchor}` column, so nothing says which rows of "
-                f"{', '.join(sorted(self.tables & _TIMED_TABLES))} were known in time. Add the "
-                "column, map it under `columns`, or choose another `predict_at`."
-            )
+    def rows(self, records: Records, every_moment: bool = False) -> pl.DataFrame:
+        """The schedule's `rows` or `every_moment`, with columns spelled as the plan has them."""
+        schedule = self.schedule
+        if self.timed and records.cases is not None and records.cases.height:
+            for anchor in schedule.time_columns:
+                if anchor not in records.cases:
+                    raise InputError(
+                        f"cases has no `{anchor}` column, so nothing says which rows of "
+                        f"{', '.join(sorted(self.tables & _TIMED_TABLES))} were known in time. Add "
+                        "the column, map it under `columns`, or choose another `predict_at`."
+                    )
+        return self._respelled((schedule.every_moment if every_moment else schedule.rows)(records))
+
+    def interim_rows(self, records: Records, rows: pl.DataFrame) -> pl.DataFrame | None:
+        """The schedule's `interim_rows`, with columns spelled as the plan has them."""
+        interim = self.schedule.interim_rows(records, rows)
+        return None if interim is None else self._respelled(interim)
+
+    def _respelled(self, rows: pl.DataFrame) -> pl.DataFrame:
         # New data may spell a column otherwise than the development data did.
         present = rows.columns
         absent = sorted({*self.predictors, *self.case_columns}.difference(present))
@@ -89,13 +98,12 @@ class FeaturePlan(Options):
     def known(self, records: Records, rows: pl.DataFrame) -> Known:
         if rows["predicted_at"].has_nulls() and self.timed:
             case = rows.filter(pl.col("predicted_at").is_null())["case_id"][0]
+            anchor = "` or `".join(self.schedule.time_columns)
             raise InputError(
-                f"cases, case '{case}': `{self.moment.anchor}` is empty or impossible, and the "
+                f"cases, case '{case}': `{anchor}` is empty or impossible, and the "
                 "prediction is timed from it. Fill it in, or leave the case out."
             )
-        if records.labs is not None and (kept := self.lab_days.kept(records.labs)) is not None:
-            records = replace(records, labs=records.labs.filter(kept))
-        return cut(records, rows, self.lookback)
+        return cut(records, rows, self.lookback, self.schedule)
 
     def inputs(self, known: Known) -> pl.DataFrame:
         columns = [_predictor(known.rows, name) for name in self.predictors]
@@ -128,14 +136,13 @@ class FeaturePlan(Options):
 
 def make_plan(
     extract: "Extract",
-    moment: Moment,
+    schedule: Schedule,
     lookback: Lookback,
     predictors: Sequence[str],
     features: Sequence[Block | Step] | None,
-    lab_days: LabDays,
 ) -> FeaturePlan:
     """Resolve a study's features against its extract. `features` is None for the default."""
-    chosen = default_blocks(extract.tables, moment) if features is None else features
+    chosen = default_blocks(extract.tables, schedule) if features is None else features
     for part in chosen:
         if absent := [table for table in part.tables if table not in extract.tables]:
             raise InputError(
@@ -145,16 +152,15 @@ def make_plan(
     for part in chosen:
         found: list[Problem] = []
         with collected(found):
-            resolved.append(part.resolve(extract, moment))
+            resolved.append(part.resolve(extract, schedule))
         problems += [_with_whole_line(problem, part, chosen) for problem in found]
     raise_all(problems)
     return FeaturePlan(
-        moment=moment,
+        schedule=schedule.resolve(extract),
         lookback=lookback,
         predictors=tuple(dict.fromkeys(predictors)),
         blocks=tuple(part for part in resolved if isinstance(part, Block) and part.columns),
         steps=tuple(part for part in resolved if isinstance(part, Step)),
-        lab_days=lab_days.resolve(extract),
     )
 
 

@@ -16,7 +16,7 @@ from periop.features.labs import Labs
 from periop.features.phases import Phases
 from periop.features.trajectories import Trajectories
 from periop.features.vitals import Vitals
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.base import Schedule
 
 KINDS: dict[str, type[Block] | type[Step]] = {
     kind.name: kind
@@ -52,9 +52,9 @@ def dump_feature(feature: Block | Step) -> dict[str, Any]:
     return {feature.name: feature.model_dump(mode="json")}
 
 
-def default_blocks(tables: Collection[str], moment: Moment) -> list[Block]:
-    """Each general block whose table is there; lab features alone for lab days."""
-    if moment.anchor == "lab_day":
-        return [Labs(), LabContext(dialysis=False)]
+def default_blocks(tables: Collection[str], schedule: Schedule) -> list[Block | Step]:
+    """The schedule's own choice, or else each general block whose table is there."""
+    if schedule.default_features is not None:
+        return [parse_feature(entry) for entry in schedule.default_features]
     general: list[Block] = [Labs(), Vitals(), Phases(), Drugs(), Diagnoses()]
     return [block for block in general if block.tables[0] in tables]

@@ -27,7 +27,7 @@ from periop.features.vitals import has_bypass_events, signals_present
 from periop.features.wording import sentence_case, signal_words
 from periop.task.arrays import positions, ranges
 from periop.task.cut import Known
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.base import Schedule
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -65,7 +65,7 @@ class Trajectories(Step):
             raise ValueError("`fewest_points` must not be above `most_points`")
         return self
 
-    def resolve(self, extract: "Extract", moment: Moment) -> Self:
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
         if self.signal not in (present := signals_present(extract)):
             hint = suggestion(self.signal, present)
             raise InputError(f"features: trajectories: vitals has no '{self.signal}'. {hint}")
@@ -102,13 +102,13 @@ class Trajectories(Step):
         if self.bypass:
             times["bypass_minutes"] = periods(known, BYPASS, traces.since).minutes()
             times["clamp_minutes"] = periods(known, CLAMP, traces.since).minutes()
-        columns = {"case_id": known.rows["case_id"], "trace": trace, **times}
+        columns = {"prediction_id": known.rows["prediction_id"], "trace": trace, **times}
         return pl.DataFrame(columns, nan_to_null=True)
 
     def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> dict[str, Any]:
         usable = collected.filter(pl.col("trace").list.len() > 0)
-        traced = training.select("case_id", "patient_id").join(
-            usable, "case_id", maintain_order="left"
+        traced = training.select("prediction_id", "patient_id").join(
+            usable, "prediction_id", maintain_order="left"
         )
         # One trace a patient, so that an average of many traces is one of many people.
         shuffled = traced[np.random.default_rng(seed).permutation(traced.height)]
@@ -139,9 +139,9 @@ class Trajectories(Step):
         }
 
     def apply(
-        self, state: dict[str, Any], collected: pl.DataFrame, case_ids: pl.Series
+        self, state: dict[str, Any], collected: pl.DataFrame, prediction_ids: pl.Series
     ) -> pl.DataFrame:
-        own = collected[positions(case_ids, collected["case_id"])]
+        own = collected[positions(prediction_ids, collected["prediction_id"])]
         traced, names = own["trace"].list.len().to_numpy() > 0, _cluster_names(state)
         far = np.full((len(names), own.height), np.nan)
         centers = [np.array(center) for center in state["barycenters"]]
@@ -178,8 +178,8 @@ class Trajectories(Step):
         rows: pl.DataFrame,
         labels: pl.DataFrame,
     ) -> list[Exhibit]:
-        own = collected[positions(rows["case_id"], collected["case_id"])]
-        cluster = self.apply(state, own, rows["case_id"])["trajectory"]
+        own = collected[positions(rows["prediction_id"], collected["prediction_id"])]
+        cluster = self.apply(state, own, rows["prediction_id"])["trajectory"]
         traced = cluster.is_not_null()
         own, rows, labels = (frame.filter(traced) for frame in (own, rows, labels))
         words, unit = signal_words(self.signal)

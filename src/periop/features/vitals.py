@@ -16,7 +16,7 @@ from periop.features.charting import HOLD, reading_gap
 from periop.features.statistics import Statistics, Summaries, checked_names, most_common
 from periop.features.wording import signal_words
 from periop.task.cut import Known
-from periop.task.schedules.moments import Moment
+from periop.task.schedules.base import Schedule
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -46,7 +46,7 @@ class Vitals(Block):
     artifacts: ArtifactRules = ArtifactRules()
     bypass: bool | None = None  # read bypass and clamp events; by default, where there are any
 
-    def resolve(self, extract: "Extract", moment: Moment) -> Self:
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
         present = signals_present(extract)
         if self.signals is None:
             signals = most_common(present, self.most_signals)

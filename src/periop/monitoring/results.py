@@ -76,7 +76,7 @@ def check_results(model: Model, observed: Observed, from_feed: bool) -> tuple[Ch
             holds = False
             if from_feed:
                 finding = replace(finding, text=finding.text + _FROM_FEED, action=None)
-            elif may_be_callbacks and model.manifest.plan.moment.anchor == "lab_day":
+            elif may_be_callbacks and model.manifest.plan.schedule.follows_results:
                 finding = replace(finding, text=finding.text + _CALLBACKS, action=None)
             findings.append(finding)
     return Checked("Results", findings, _exhibits(judged, monthly, from_feed)), holds

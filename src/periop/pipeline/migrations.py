@@ -16,7 +16,10 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
 
     The model learned from those as they came, so it must still get them that way.
     """
-    reading = manifest["reading"]
+    plan = dict(manifest["plan"])
+    moment, settings = plan.pop("moment"), plan.pop("lab_days")
+    plan["schedule"] = {moment: settings} if moment == "lab_day" else moment
+    reading, manifest = manifest["reading"], manifest | {"plan": plan}
     options = parse_options(ReadingOptions, reading)
     pinned = {table: dict(terms) for table, terms in reading.get("terminology", {}).items()}
     parts = [*manifest["plan"]["blocks"], *manifest["plan"]["steps"]]

@@ -59,7 +59,7 @@ class Model:
         """The model's inputs for `rows`, which are some of `manifest.plan.rows(records)`."""
         plan = self.manifest.plan
         known = plan.known(records, rows)
-        return self.with_steps(plan.inputs(known), plan.collect(known), rows["case_id"])
+        return self.with_steps(plan.inputs(known), plan.collect(known), rows["prediction_id"])
 
     def with_steps(
         self, inputs: pl.DataFrame, collected: dict[str, pl.DataFrame], case_ids: pl.Series

@@ -21,9 +21,9 @@ from periop.study.validation import ThresholdRule
 def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Extract:
     """The model's tables and `tables`. What the study says about reading comes first."""
     plan, own = model.manifest.plan, model.reading
-    if "predict_at" in study.model_fields_set and study.predict_at != plan.moment:
+    if "predict_at" in study.model_fields_set and str(study.predict_at) != str(plan.schedule):
         raise InputError(
-            f"The model predicts at '{plan.moment}', and the study at '{study.predict_at}'. "
+            f"The model predicts at '{plan.schedule}', and the study at '{study.predict_at}'. "
             "Remove `predict_at` from the study."
         )
     for name in model.manifest.rewritten:
@@ -45,7 +45,7 @@ def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Ex
     wanted = {*plan.tables, *tables}
     extract = open_extract(reading, tables=wanted, cache=cache_folder(study.folder), new_data=True)
     model.check_tables(extract.tables)
-    if extract.cases is not None and plan.moment.anchor != "lab_day":
+    if extract.cases is not None and plan.schedule.per_case:
         for name in (*plan.predictors, *sorted(plan.case_columns)):
             if find_column(name, extract.cases.columns) is None:
                 raise InputError(
@@ -80,9 +80,10 @@ def analyze_for_model(model: Model, study: Study) -> tuple[Study, Extract, Analy
     manifest, shared = model.manifest, shared_outcomes(model, study)
     extract = open_for_model(model, study, TABLES)
     thresholds = [ThresholdRule.from_name(rule) for rule in manifest.outcomes[shared[0]].thresholds]
-    study = study.model_copy(update={"predict_at": manifest.plan.moment, "thresholds": thresholds})
+    changes = {"predict_at": manifest.plan.schedule, "thresholds": thresholds}
+    study = study.model_copy(update=changes)
     study = prepared(study, extract)
-    analysis = analyze(study, extract, manifest.plan, part_days=True)
+    analysis = analyze(study, extract, manifest.plan, interim=True)
     return (
         study.model_copy(update={"outcomes": {name: study.outcomes[name] for name in shared}}),
         extract,

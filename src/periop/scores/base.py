@@ -14,7 +14,7 @@ from periop.task.outcomes.base import column_of
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
     from periop.task.cut import Known
-    from periop.task.schedules.moments import Moment
+    from periop.task.schedules.base import Schedule
 
 
 class Comparator(Options):
@@ -27,7 +27,7 @@ class Comparator(Options):
     def name(self) -> str:
         return self.label or self.kind
 
-    def prepare(self, extract: "Extract", moment: "Moment") -> Self:
+    def prepare(self, extract: "Extract", schedule: "Schedule") -> Self:
         """Check that it can be had from this extract at this moment, and settle how."""
         return self
 
@@ -55,13 +55,13 @@ class PublishedScore(Comparator):
 
     column: str | None = None
 
-    def prepare(self, extract: "Extract", moment: "Moment") -> Self:
+    def prepare(self, extract: "Extract", schedule: "Schedule") -> Self:
         present = [] if extract.cases is None else extract.cases.columns
         bare = not self.model_dump(exclude_defaults=True, exclude={"label"})
         if ready := self.column or (bare and find_column(self.kind, present)):
             self._read(column_of(extract.cases, ready, self.title))
             return self.model_copy(update={"column": ready})
-        self._check_inputs(extract, moment)
+        self._check_inputs(extract, schedule)
         return self
 
     def definition(self) -> str:
@@ -90,7 +90,7 @@ class PublishedScore(Comparator):
         return None
 
     @abstractmethod
-    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None: ...
+    def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None: ...
 
     @abstractmethod
     def _inputs_in_words(self) -> str: ...

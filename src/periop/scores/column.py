@@ -12,7 +12,7 @@ from periop.task.outcomes.base import column_of
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
     from periop.task.cut import Known
-    from periop.task.schedules.moments import Moment
+    from periop.task.schedules.base import Schedule
 
 _ROMAN = {
     numeral: value
@@ -44,7 +44,7 @@ class ColumnComparator(Comparator):
         levels = f" ({' < '.join(self.order)})" if self.order else ""
         return f"The column '{self.column}'{levels}; {direction} is worse."
 
-    def prepare(self, extract: "Extract", moment: "Moment") -> Self:
+    def prepare(self, extract: "Extract", schedule: "Schedule") -> Self:
         self._scores(extract.cases)
         return self
 

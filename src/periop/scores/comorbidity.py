@@ -14,7 +14,7 @@ from periop.task.outcomes.base import require_columns, require_table
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
-    from periop.task.schedules.moments import Moment
+    from periop.task.schedules.base import Schedule
 
 
 class Charlson(PublishedScore):
@@ -24,7 +24,7 @@ class Charlson(PublishedScore):
     weights: Literal[1987, 2011] = 1987
     age_points: bool = False
 
-    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
+    def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None:
         require_table(extract, "diagnoses", self.title)
         require_columns(extract.cases, ["age"] * self.age_points, self.title)
 
@@ -49,7 +49,7 @@ def charlson(
 ) -> float:
     """One patient's index from ICD-9 or ICD-10 codes; with age points if `age` is given."""
     from periop.extract.reading import read_records
-    from periop.task.schedules.moments import Moment, prediction_rows
+    from periop.task.schedules.moments import Moment
 
     listed = pl.Series([codes] if isinstance(codes, str) else list(codes), dtype=pl.String)
     frames = {
@@ -57,7 +57,7 @@ def charlson(
         "diagnoses": pl.DataFrame({"patient_id": ["1"] * len(listed), "code": listed}),
     }
     records, _ = read_records(frames, ReadingOptions())
-    rows = prediction_rows(records, Moment())
+    rows = Moment().rows(records)
     known = cut(records, rows, Lookback(undated_diagnoses=True))
     score = Charlson(weights=weights, age_points=age is not None).score(known, rows)["score"]
     return float(score.to_numpy()[0])

@@ -27,7 +27,7 @@ from periop.task.arrays import floats, microseconds, positions
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
     from periop.task.cut import Known
-    from periop.task.schedules.moments import Moment
+    from periop.task.schedules.base import Schedule
 
 _BUILT_IN = Path(__file__).with_suffix(".csv")
 _TOLERANCE = 1e-9  # a converted value that lies on a limit must not fall to either side by rounding
@@ -130,14 +130,14 @@ def _entry(
 
 
 class CriticalValues(Comparator):
-    """For a lab day, any result so far that day; for a case, the latest result of each test."""
+    """Judges each test's latest result or, on a schedule by day, every result so far that day."""
 
     kind = "critical_values"
 
     table: StudyPath | None = None
     _limits: CriticalLimits = PrivateAttr(init=False)
 
-    def prepare(self, extract: "Extract", moment: "Moment") -> Self:
+    def prepare(self, extract: "Extract", schedule: "Schedule") -> Self:
         if "labs" not in extract.tables:
             raise InputError("The comparator critical_values needs a `labs` table.")
         limits, present = critical_limits(self.table, extract.options), extract.names("labs")
@@ -169,10 +169,10 @@ class CriticalValues(Comparator):
         )
 
     def score(self, known: "Known", rows: pl.DataFrame) -> pl.DataFrame:
-        """Lab days also get `latest`, which changes with each further critical result that day."""
+        """By day there is also `latest`, which changes with each further critical result."""
         labs = known.results.labs
         more = {}
-        if known.are_lab_days:
+        if known.schedule.by_day:
             day, critical = known.results_of_the_day(), self._limits.flags(labs).to_numpy() != 0
             so_far = np.append(0, np.cumsum(critical))
             score = so_far[day.stop] > so_far[day.first]

@@ -15,7 +15,7 @@ from periop.task.outcomes.base import column_of, require_table
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
     from periop.task.cut import Known
-    from periop.task.schedules.moments import Moment
+    from periop.task.schedules.base import Schedule
 
 _DAYS_A_YEAR = 365.25
 
@@ -37,7 +37,7 @@ class TableScore(PublishedScore):
 class ProcedureScore(TableScore):
     """The highest score among a case's procedures. An unlisted one is unscored, not zero."""
 
-    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
+    def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None:
         ProcedureTable(self._path)
         if extract.cases is None or "procedure" not in extract.cases:
             require_table(extract, "procedures", f"With no `procedure` in cases, {self.title}")
@@ -89,8 +89,8 @@ class Rqi(ProcedureScore):
     def _columns(self) -> set[str]:
         return self.coefficients.keys() - {"intercept", "procedure"}
 
-    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
-        super()._check_inputs(extract, moment)
+    def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None:
+        super()._check_inputs(extract, schedule)
         self._risk(extract.cases, np.array(np.nan))
 
     def _inputs_in_words(self) -> str:
@@ -112,7 +112,7 @@ class Rqi(ProcedureScore):
 class Rsi(TableScore):
     kind, title, source = "rsi", "RSI", "Sessler et al., Anesthesiology 2010"
 
-    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
+    def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None:
         RsiTable(self._path)
         require_table(extract, "diagnoses", self.title)
 

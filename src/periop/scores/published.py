@@ -1,7 +1,6 @@
 """Published scores as comparators, with their inputs mapped from the columns of cases."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from periop.task.outcomes.base import column_of, require_table
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
     from periop.task.cut import Known
-    from periop.task.schedules.moments import Moment
+    from periop.task.schedules.base import Schedule
 
 # The name of a column of cases, or true or false for everyone.
 Input = str | bool
@@ -43,7 +42,7 @@ class FormulaScore(PublishedScore):
         ]
         return f"Inputs: {'; '.join(words)}. Missing where any input is."
 
-    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
+    def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None:
         for name in self._unmapped():
             user = f"Unless `{name}` is mapped to a column, {self.title}"
             require_table(extract, self.recorded[name][0], user)
@@ -86,13 +85,6 @@ def _from_record(name: str, known: "Known") -> Values:
     return labs.latest(known, name, preoperative=True)
 
 
-def _is_before_the_end(moment: "Moment") -> bool:
-    """Whether no operation can have ended by then."""
-    if moment.anchor in ("start", "admitted"):
-        return moment.offset <= timedelta(0)
-    return moment.anchor == "end" and moment.offset < timedelta(0)
-
-
 class Asa(Comparator):
     kind = "asa"
 
@@ -101,7 +93,7 @@ class Asa(Comparator):
     def definition(self) -> str:
         return f"ASA physical status, from the column '{self.column}'; higher is worse."
 
-    def prepare(self, extract: "Extract", moment: "Moment") -> Self:
+    def prepare(self, extract: "Extract", schedule: "Schedule") -> Self:
         given = column_of(extract.cases, self.column, "The comparator asa")
         if 2 * np.isfinite(formulas.asa(given)).sum() < given.count():
             raise InputError(
@@ -130,13 +122,13 @@ class SurgicalApgar(FormulaScore):
     lowest_map: str | None = None
     lowest_heart_rate: str | None = None
 
-    def prepare(self, extract: "Extract", moment: "Moment") -> Self:
-        if _is_before_the_end(moment):
+    def prepare(self, extract: "Extract", schedule: "Schedule") -> Self:
+        if schedule.before_end:
             raise InputError(
                 f"Surgical Apgar is known only when surgery ends, and the study predicts at "
-                f"`{moment}`. Remove it from `comparators`, or set `predict_at: end`."
+                f"`{schedule}`. Remove it from `comparators`, or set `predict_at: end`."
             )
-        return super().prepare(extract, moment)
+        return super().prepare(extract, schedule)
 
     def score(self, known: "Known", rows: pl.DataFrame) -> pl.DataFrame:
         scores = super().score(known, rows)
@@ -225,13 +217,13 @@ class Ariscat(FormulaScore):
     hours: str | None = None
     emergency: Input = "emergency"
 
-    def _check_inputs(self, extract: "Extract", moment: "Moment") -> None:
-        super()._check_inputs(extract, moment)
+    def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None:
+        super()._check_inputs(extract, schedule)
         timed = extract.cases is not None and {"start", "end"} <= set(extract.cases.columns)
-        if self.hours is None and (_is_before_the_end(moment) or not timed):
+        if self.hours is None and (schedule.before_end or not timed):
             raise InputError(
                 f"ARISCAT needs the length of surgery, which `start` and `end` do not give at "
-                f"`{moment}`. Map the planned length: {{ariscat: {{hours: COLUMN}}}}"
+                f"`{schedule}`. Map the planned length: {{ariscat: {{hours: COLUMN}}}}"
             )
 
     def _published_risk(self, values: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from typing import Any
 from uuid import uuid4
 
@@ -44,8 +44,7 @@ def score_resources(
 ) -> list[Answer]:
     """Each Procedure's risks or, from a lab-day model, each patient's latest."""
     plan = scorer.model.manifest.plan
-    moment = plan.moment
-    beforehand = moment.anchor in ("start", "admitted") and moment.offset <= timedelta(0)
+    beforehand = plan.schedule.before_start
     frames = narrow(fhir_tables(documents, plan.readable_columns, planned=beforehand))
     del frames["encounters"]
     if frames["labs" if scorer.by_lab_day else "cases"].is_empty():

@@ -28,7 +28,7 @@ def case_fields(scorer: Scorer) -> list[dict[str, Any]]:
         names = [name for name in plan.predictors if name not in LAB_DAY_COLUMNS]
         names += ["admitted"] if names else []
     else:
-        times = {plan.moment.anchor, "start"} if scorer.tables != {"cases"} else set()
+        times = {*plan.schedule.time_columns, "start"} if scorer.tables != {"cases"} else set()
         others = {*times, *plan.readable_columns}
         names = [
             *plan.predictors,

@@ -53,7 +53,7 @@ class Scorer:
 
     @property
     def by_lab_day(self) -> bool:
-        return self.model.manifest.plan.moment.anchor == "lab_day"
+        return self.model.manifest.plan.schedule.follows_results
 
     @property
     def lab_places(self) -> list[str]:
@@ -193,8 +193,8 @@ class Scorer:
             "description": manifest.description,
             "rows": manifest.rows,
             "period": manifest.period,
-            "predict_at": str(plan.moment),
-            "part_days": plan.lab_days.part_days,
+            "predict_at": str(plan.schedule),
+            "part_days": plan.schedule.several_moments,
             "tables": sorted(self.tables),
             "outcomes": [
                 {"name": name, "label": manifest.outcome_in_words(name)}

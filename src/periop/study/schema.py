@@ -30,7 +30,9 @@ from periop.task.cohort import CohortOptions
 from periop.task.cut import Lookback
 from periop.task.outcomes.base import AS_LIST, Outcome
 from periop.task.outcomes.registry import parse_outcomes
+from periop.task.schedules.base import Schedule
 from periop.task.schedules.moments import Moment
+from periop.task.schedules.registry import ScheduleEntry
 
 
 def _parsed_by(parse: Callable[[Any, Path | None], Any]) -> PlainValidator:
@@ -66,7 +68,7 @@ class Study(ReadingOptions):
     """The keys about reading data are in `ReadingOptions`."""
 
     recipe: str | None = None
-    predict_at: Moment = Moment()
+    predict_at: ScheduleEntry = Moment()
     lookback: Lookback = Lookback()
     cohort: CohortOptions = CohortOptions()
     outcomes: Outcomes = Field(default_factory=dict)
@@ -110,14 +112,21 @@ class Study(ReadingOptions):
         return bool(self.derive or self.outcomes or self.cohort.conditions())
 
     @property
-    def replays(self) -> bool:
-        return self.predict_at.anchor == "lab_day" and self.cohort.lab_days.part_days
+    def schedule(self) -> Schedule:
+        """When it predicts: `predict_at`, with any settings that it has under `cohort`."""
+        return self.predict_at.with_cohort(self.cohort)
+
+    @model_validator(mode="after")
+    def _check_schedule(self) -> Self:
+        if self.predict_at.model_fields_set and self.schedule is not self.predict_at:
+            raise ValueError(f"predict_at: the settings of `{self.schedule}` go under `cohort`.")
+        return self
 
     @model_validator(mode="after")
     def _check_replayed_rules(self) -> Self:
         listed = any(isinstance(each, CriticalValues) for each in self.comparators)
         for rule in self.thresholds:
-            if rule.replayed and not self.replays:
+            if rule.replayed and not self.schedule.several_moments:
                 raise ValueError(
                     f"thresholds: `{rule.rule}` replays results, so it needs `predict_at: lab_day` "
                     "with `cohort.lab_days.part_days` on."

@@ -10,7 +10,8 @@ from periop.core.errors import InputError
 from periop.core.options import Options
 from periop.extract.columns import find_column
 from periop.extract.sql import columns_in, meets
-from periop.task.schedules.lab_days import LabDays, are_lab_days
+from periop.task.schedules.base import Schedule
+from periop.task.schedules.lab_days import LabDays
 
 
 class CohortOptions(Options):
@@ -37,26 +38,25 @@ class FlowStep:
 
 
 def select(
-    rows: pl.DataFrame, options: CohortOptions, *, timed: bool = False
+    rows: pl.DataFrame, options: CohortOptions, schedule: Schedule, *, timed: bool = False
 ) -> tuple[pl.DataFrame, list[FlowStep]]:
     """The eligible rows of some whole patients. `timed`: the features need each row's moment."""
-    lab_days = are_lab_days(rows)
-    flow = [FlowStep("Lab days" if lab_days else "Cases", 0, rows.height)]
+    # Where each of a case's moments is a row, it is those that are counted.
+    noun = "moment" if schedule.per_case and schedule.several_moments else schedule.noun
+    flow = [FlowStep(f"{noun.capitalize()}s", 0, rows.height)]
 
     def keep(label: str, eligible: pl.Series | pl.Expr) -> None:
         nonlocal rows
         rows = rows.filter(eligible)
         flow.append(FlowStep(label, flow[-1].remaining - rows.height, rows.height))
 
-    if lab_days:
-        keep("Only excluded results that day", pl.col("results") > 0)
-    elif timed:
-        keep("No time to predict at", pl.col("predicted_at").is_not_null())
+    for label, met in schedule.requirements(timed).items():
+        keep(label, met)
     for label, condition in options.conditions().items():
         if not options.skip_absent or _has_columns(rows, condition):
             keep(label, meets(rows, condition, "cohort.where").fill_null(False))
-    if options.first_case:
-        keep(f"Not the {options.first_case}'s first case", _is_first(rows, options.first_case))
+    if within := options.first_case:
+        keep(f"Not the {within}'s first case", _is_first(rows, within, schedule))
     return rows, flow
 
 
@@ -71,7 +71,7 @@ def _has_columns(rows: pl.DataFrame, condition: str) -> bool:
     return all(find_column(name, rows.columns) for name in columns_in(condition))
 
 
-def _is_first(rows: pl.DataFrame, within: str) -> pl.Expr:
+def _is_first(rows: pl.DataFrame, within: str, schedule: Schedule) -> pl.Expr:
     groups = [pl.col("patient_id")]
     if within == "encounter":
         if "encounter_id" not in rows.columns:
@@ -80,7 +80,7 @@ def _is_first(rows: pl.DataFrame, within: str) -> pl.Expr:
         alone = pl.when(pl.col("encounter_id").is_null()).then("case_id")
         groups += [pl.col("encounter_id"), alone]
     times = ["predicted_at"]
-    if not are_lab_days(rows):
+    if schedule.per_case:
         times = [name for name in ("start", "end", "admitted") if name in rows.columns]
     if not times:
         raise InputError("cohort.first_case needs a `start` in cases, to tell which came first.")

@@ -14,7 +14,8 @@ from periop.core.options import Duration, Options
 from periop.extract.parsing.values import levels_of
 from periop.extract.records import TIME, Records
 from periop.task.arrays import MINUTE, NEVER, floats, frozen, microseconds, positions, ranges
-from periop.task.schedules.lab_days import COVERING_CASE, are_lab_days
+from periop.task.schedules.base import Schedule
+from periop.task.schedules.moments import Moment
 from periop.task.stays import MICROSECOND, pairs, place
 
 
@@ -70,11 +71,14 @@ class Known:
     blocks record what they set aside, as {(table, column, issue, action): rows}.
     """
 
-    def __init__(self, records: Records, rows: pl.DataFrame, lookback: Lookback) -> None:
-        self._records = records
+    def __init__(
+        self, records: Records, rows: pl.DataFrame, lookback: Lookback, schedule: Schedule
+    ) -> None:
+        self._records = schedule.usable(records)
         self._lookback = lookback.within(records.history)
         self._long: dict[str, pl.DataFrame] = {}
         self.rows = _without_the_future(rows)
+        self.schedule = schedule
         self.timezone = records.timezone
         self.counts: dict[tuple[str, str, str, str], int] = {}
         self.shared: dict[str, Any] = {}  # work that several blocks need, done once
@@ -129,10 +133,6 @@ class Known:
         times = microseconds(labs["known_at"])
         return Results(labs, *_up_to(times, first, stop, self.moments, self._lookback.labs))
 
-    @property
-    def are_lab_days(self) -> bool:
-        return are_lab_days(self.rows)
-
     def latest_results(self, column: str) -> pl.DataFrame:
         """Of `long("labs")`, each test's latest result that has a number in `column`."""
         results = self.long("labs").drop_nulls(column).sort("time", maintain_order=True)
@@ -161,7 +161,7 @@ class Known:
         cases = levels_of(self._case_ids)
         keys = positions(vitals["case_id"], cases), positions(vitals["signal"], signals)
         times, values = microseconds(vitals["time"]), floats(vitals["value"])
-        # The spare last case stays empty, for lab days that no case covers.
+        # The spare last case stays empty, for rows that no case covers.
         first, counts = np.zeros((2, len(cases) + 1, len(signals)), np.int64)
         if locate_traces(*keys, times, values, first, counts):
             stop = first + counts
@@ -186,7 +186,7 @@ class Known:
 
     @property
     def _case_ids(self) -> pl.Series:
-        return self.rows[COVERING_CASE if COVERING_CASE in self.rows.columns else "case_id"]
+        return self.rows.get_column(self.schedule.case_column, default=self.rows["case_id"])
 
     def _paired(self, table: str, key: str) -> tuple[pl.DataFrame, np.ndarray]:
         """Each row with all of its case's or patient's entries, and the moment beside each."""
@@ -236,7 +236,7 @@ class Known:
         """Other encounters' codes, known at their `time`, else at that encounter's discharge."""
         codes, moments = self._paired("diagnoses", "patient_id")
         lookback = self._lookback
-        placed = place(codes, self.rows, self._records, lookback.stay_before_start)
+        placed = place(codes, self.rows, self._records, lookback.stay_before_start, self.schedule)
         own, dated = placed.own, placed.known_at != NEVER
         in_time = dated & (placed.known_at <= moments)
         if lookback.diagnoses is not None:
@@ -258,9 +258,14 @@ class Known:
         return codes.with_columns(_until(codes["time"], moments)).filter(visible)
 
 
-def cut(records: Records, rows: pl.DataFrame, lookback: Lookback | None = None) -> Known:
+def cut(
+    records: Records,
+    rows: pl.DataFrame,
+    lookback: Lookback | None = None,
+    schedule: Schedule | None = None,
+) -> Known:
     """Cut `records` at each row's `predicted_at`. A table is cut when it is first asked for."""
-    return Known(records, rows, lookback or Lookback())
+    return Known(records, rows, lookback or Lookback(), schedule or Moment())
 
 
 def _until(times: pl.Series, moments: np.ndarray) -> pl.Series:

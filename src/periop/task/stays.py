@@ -15,7 +15,7 @@ from periop.extract.parsing.times import to_local, to_utc
 from periop.extract.parsing.values import levels_of
 from periop.extract.records import TIME, Records
 from periop.task.arrays import MINUTE, NEVER, microseconds, positions, ranges
-from periop.task.schedules.lab_days import are_lab_days
+from periop.task.schedules.base import Schedule
 
 MICROSECOND = timedelta(microseconds=1)
 _DAY = 1440 * MINUTE
@@ -96,7 +96,9 @@ def _written_with(marked: np.ndarray, codes: pl.DataFrame) -> np.ndarray:
     return codes.with_columns(marked=marked).select(together).to_series().to_numpy()
 
 
-def place(codes: pl.DataFrame, rows: pl.DataFrame, records: Records, before: timedelta) -> Placed:
+def place(
+    codes: pl.DataFrame, rows: pl.DataFrame, records: Records, before: timedelta, schedule: Schedule
+) -> Placed:
     """Tell each row's own codes from its history, by nothing that came after its moment.
 
     Args:
@@ -104,6 +106,7 @@ def place(codes: pl.DataFrame, rows: pl.DataFrame, records: Records, before: tim
         rows: The rows of predictions, with any time after the moment blanked.
         records: For the patient's other stays.
         before: How long before its operation a stay with no `admitted` may have begun.
+        schedule: What made the rows.
     """
     row, times = codes["row"].to_numpy(), microseconds(codes["time"])
     moments, left = microseconds(rows["predicted_at"]), _discharges(codes, records.cases)
@@ -116,8 +119,8 @@ def place(codes: pl.DataFrame, rows: pl.DataFrame, records: Records, before: tim
         same, other = equal.fill_null(False).to_numpy(), (~equal).fill_null(False).to_numpy()
 
     admitted, start = _times(rows, "admitted"), _times(rows, "start")
-    # A lab day belongs to no stay. Any other row's stay had begun by its moment.
-    start = np.where(start == NEVER, moments, start) if not are_lab_days(rows) else start
+    # A case's stay had begun by its moment. Any other row may belong to no stay.
+    start = np.where(start == NEVER, moments, start) if schedule.per_case else start
     opened = np.where(admitted == NEVER, start, admitted)
     ended, ends = _discharges_around(rows, records.cases, opened)
     midnight = _start_of_day(opened, records.timezone)

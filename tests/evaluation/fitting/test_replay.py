@@ -48,7 +48,7 @@ def study_of(moments=MOMENTS, **keys):
 def design_of(study):
     extract = open_study(study)
     study = prepared(study, extract)
-    return Design.of(study, analyze(study, extract, part_days=True))
+    return Design.of(study, analyze(study, extract, interim=True))
 
 
 @pytest.fixture(scope="module")
@@ -118,9 +118,9 @@ def test_part_days_stay_on_their_patients_side_of_a_split():
     study = study_of(validation={"folds": 4, "repeats": 1})
     design = design_of(study)
     assert (len(design.patients), len(design.moments.patients)) == (8, len(MOMENTS))
-    assert sorted(design.moments.day_weights()) == [1 / 3] * 3 + [1 / 2] * 2 + [1] * 6
+    assert sorted(design.moments.weights()) == [1 / 3] * 3 + [1 / 2] * 2 + [1] * 6
     for split in make_splits(study.validation, design.analysis, 0)[0]:
-        moments, part = design.with_part_days(design.fit_steps(split))
+        moments, part = design.with_every_moment(design.fit_steps(split))
         train, test = (
             moments.analysis.rows["patient_id"][side]
             for side in (part.split.train, part.split.test)
@@ -133,7 +133,7 @@ def test_part_days_stay_on_their_patients_side_of_a_split():
 def test_results_in_quick_succession_make_one_part_day(step, minutes):
     moments = [("a", minute, 4.0, 0) for minute in range(12)]
     study = study_of(moments, cohort={"lab_days": {"part_day_step": step}})
-    rows = design_of(study).analysis.part_days.rows
+    rows = design_of(study).analysis.interim.rows
     assert (rows["predicted_at"] - at(0)).to_list() == [timedelta(minutes=n) for n in minutes]
 
 

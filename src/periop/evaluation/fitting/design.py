@@ -7,14 +7,12 @@ import numpy as np
 import polars as pl
 
 from periop.dataset.building import stacked
-from periop.dataset.part_days import WHOLE_DAY
 from periop.dataset.result import Analysis
 from periop.evaluation.fitting.splits import Split, patient_codes
 from periop.features.base import Feature
 from periop.pipeline.steps import StepStates, step_features, step_inputs
 from periop.study.schema import Study
 from periop.study.validation import Explain, ThresholdRule
-from periop.task.arrays import positions
 
 
 @dataclass(frozen=True)
@@ -34,35 +32,35 @@ class Design:
     thresholds: list[ThresholdRule]
     explain: Explain
     seed: int
-    moments: "Design | None" = None  # the same lab days, and after them their part-days
+    moments: "Design | None" = None  # where a case has several: the same rows, then interim ones
 
     @classmethod
     def of(cls, study: Study, analysis: Analysis) -> Self:
         labels = pl.DataFrame({name: each["label"] for name, each in analysis.labels.items()})
         patients = patient_codes(analysis.rows)
-        earlier = analysis.part_days
-        moments = cls.of(study, _followed_by(analysis, earlier)) if earlier else None
-        return cls(analysis, patients, labels, study.thresholds, study.explain, study.seed, moments)
+        design = cls(analysis, patients, labels, study.thresholds, study.explain, study.seed)
+        if analysis.interim:
+            return replace(design, moments=cls.of(study, _followed_by(analysis, analysis.interim)))
+        return replace(design, moments=design) if study.schedule.several_moments else design
 
-    def with_part_days(self, part: Part) -> tuple["Design", Part]:
-        """Each side of the split as it is, followed by the part-days of its lab days."""
-        earlier, split = self.analysis.part_days, part.split
+    def with_every_moment(self, part: Part) -> tuple["Design", Part]:
+        """Each side of the split as it is, followed by the interim rows of its cases."""
+        earlier, split = self.analysis.interim, part.split
         if earlier is None or self.moments is None:
             return self, part
-        days = positions(earlier.rows[WHOLE_DAY], self.analysis.rows["case_id"])
+        cases, own = earlier.rows["case_id"], self.analysis.rows["case_id"]
         train, test = (
-            np.append(side, len(self.patients) + np.flatnonzero(np.isin(days, side)))
+            np.append(side, len(own) + np.flatnonzero(cases.is_in(own[side].implode())))
             for side in (split.train, split.test)
         )
-        learned = step_inputs(earlier.plan, part.states, earlier.collected, earlier.rows["case_id"])
+        ids = earlier.rows["prediction_id"]
+        learned = step_inputs(earlier.plan, part.states, earlier.collected, ids)
         wider = replace(split, train=train, test=test)
         return self.moments, Part(wider, part.states, stacked([part.learned, learned]))
 
-    def day_weights(self) -> np.ndarray:
-        """The moments of one lab day share a weight of 1, or the busiest days would rule."""
-        return (
-            self.analysis.rows.select(1 / pl.len().over("patient_id", "day")).to_series().to_numpy()
-        )
+    def weights(self) -> np.ndarray:
+        """What each row counts for in a fit, where a case has several moments."""
+        return self.analysis.plan.schedule.weights(self.analysis.rows).to_numpy()
 
     def training_labels(self, split: Split) -> pl.DataFrame:
         labels = self.labels[split.train]
@@ -77,15 +75,15 @@ class Design:
 
     def fit_steps(self, split: Split) -> Part:
         analysis = self.analysis
-        keys = analysis.rows[:, ["case_id", "patient_id"]]
+        keys = analysis.rows[:, ["prediction_id", "patient_id"]]
         states: dict[str, Any] = {}
         for step in analysis.plan.steps:
             training = keys[split.train].hstack(self.training_labels(split))
             collected = analysis.collected[step.name].join(
-                training[:, ["case_id"]], "case_id", "semi", maintain_order="left"
+                training[:, ["prediction_id"]], "prediction_id", "semi", maintain_order="left"
             )
             states[step.name] = step.fit(collected, training, self.seed)
-        learned = step_inputs(analysis.plan, states, analysis.collected, keys["case_id"])
+        learned = step_inputs(analysis.plan, states, analysis.collected, keys["prediction_id"])
         return Part(split, states, learned)
 
     def features(self, part: Part) -> list[Feature]:
@@ -96,18 +94,18 @@ class Design:
         return pl.DataFrame(every)[rows]
 
 
-def _followed_by(days: Analysis, earlier: Analysis) -> Analysis:
-    keys = ["case_id", "patient_id", "predicted_at", "day"]
-
+def _followed_by(counted: Analysis, earlier: Analysis) -> Analysis:
     def both(field: str) -> dict[str, pl.DataFrame]:
         others = getattr(earlier, field)
-        return {name: stacked([each, others[name]]) for name, each in getattr(days, field).items()}
+        return {
+            name: stacked([each, others[name]]) for name, each in getattr(counted, field).items()
+        }
 
     return replace(
-        days,
-        rows=stacked([days.rows[:, keys], earlier.rows[:, keys]]),
-        inputs=stacked([days.inputs, earlier.inputs]),
+        counted,
+        rows=stacked([counted.rows, earlier.rows]),
+        inputs=stacked([counted.inputs, earlier.inputs]),
         labels=both("labels"),
         comparators=both("comparators"),
-        part_days=None,
+        interim=None,
     )

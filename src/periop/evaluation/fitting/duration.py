@@ -29,7 +29,7 @@ def estimated_seconds(design: Design, jobs: "list[FitJob]") -> float:
     """The first split is costed, and the others are scaled by their rows."""
     entry, part = jobs[0].entry, jobs[0].part
     features = len(entry.chosen([each.name for each in design.features(part)]))
-    moments, wider = design.with_part_days(part)
+    moments, wider = design.with_every_moment(part)
     cost = cost_of(entry, moments.training_labels(wider.split), features, design.seed)
     fits = sum(len(job.part.split.train) for job in jobs) / len(part.split.train)
     scored = sum(_rows_scored(design, job, features) for job in jobs)

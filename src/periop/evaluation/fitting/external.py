@@ -76,7 +76,7 @@ def validate_model(
     everyone = np.arange(analysis.rows.height)
     whole = Split("All rows", everyone[:0], everyone)
     learned = step_inputs(
-        analysis.plan, manifest.steps, analysis.collected, analysis.rows["case_id"]
+        analysis.plan, manifest.steps, analysis.collected, analysis.rows["prediction_id"]
     )
     part = Part(whole, manifest.steps, learned)
     inputs = design.inputs(part, everyone)
@@ -145,7 +145,7 @@ def validate_model(
 def _replays(model: Model, design: Design, part: Part) -> dict[str, list[Exhibit]]:
     if design.moments is None:
         return {}
-    moments, wider = design.with_part_days(part)
+    moments, wider = design.with_every_moment(part)
     logits = model.fitted.logits(moments.inputs(wider, wider.split.test))
     name, cards = model.manifest.model, model.manifest.outcomes
     frames = [

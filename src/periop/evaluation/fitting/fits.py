@@ -82,11 +82,11 @@ class Fit:
 
 def fit_one(design: Design, job: FitJob) -> Fit:
     part, entry, split = job.part, job.entry, job.part.split
-    moments, wider = design.with_part_days(part)
+    moments, wider = design.with_every_moment(part)
     train, labels = wider.split.train, moments.training_labels(wider.split)
     try:
         training = moments.inputs(wider, train)
-        weights = moments.day_weights()[train] if design.moments else None
+        weights = moments.weights()[train] if design.moments else None
         model = entry.fit(training, labels, moments.patients[train], design.seed, weights)
     except InputError as error:
         raise InputError(f"Fitting {entry.name} ({split.name}): {error}") from None

@@ -93,7 +93,7 @@ def _with_units_fixed(
 
 def _rewritten(study: Study, plan: FeaturePlan) -> tuple[str, ...]:
     """New data has these columns too, but with the values from before `derive`."""
-    used = {*plan.predictors, *plan.case_columns, *[plan.moment.anchor] * plan.timed}
+    used = {*plan.predictors, *plan.case_columns, *plan.schedule.time_columns * plan.timed}
     return tuple(
         name
         for name, sql in study.derive.items()

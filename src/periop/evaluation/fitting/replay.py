@@ -1,6 +1,6 @@
-"""Results replayed in time order, to count the calls that a live feed would have asked for."""
+"""Moments replayed in time order, to count the calls that a live feed would have asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,7 +12,7 @@ from periop.pipeline.alerts import alerts
 from periop.study.validation import ThresholdRule
 
 _CANDIDATES = 400  # thresholds, closest together among the highest risks
-_LIST_MARK = "latest"  # the column that the critical value list gives lab days
+_LIST_MARK = "latest"  # the column that the critical value list gives on a schedule by day
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Replay:
     """Labeled moments that have a risk, by patient and then in time."""
 
     frame: pl.DataFrame
-    cohort_days_a_day: float  # lab days for each calendar day, in the whole cohort
+    cases_a_day: float  # cases for each calendar day, in the whole cohort
+    noun: str  # what the schedule calls a case
     dated: bool = True  # without real dates, calls a day serve only to compare two callers
 
     @classmethod
@@ -46,7 +47,7 @@ class Replay:
         frame = scored.with_columns(
             patient=moments.patients[row],
             at=at.gather(row),
-            day=analysis.rows["day"].gather(row),
+            case=analysis.rows["case_id"].gather(row),
             lead_hours=((event_at - at).gather(row).dt.total_seconds() / 3600).clip(0),
         ).sort("patient", "at")
         if lists := [each for each in analysis.comparators.values() if _LIST_MARK in each]:
@@ -54,16 +55,18 @@ class Replay:
             further = own[_LIST_MARK].ne_missing(own[_LIST_MARK].shift())
             is_new = (own["score"] == 1) & (further | frame["patient"].is_first_distinct())
             frame = frame.with_columns(critical=pl.when(own["score"].is_not_null()).then(is_new))
-        days = analysis.rows["day"].to_physical().to_numpy()
-        lab_days = analysis.rows.select("patient_id", "day").n_unique()
+        days = analysis.plan.schedule.days(analysis.rows).drop_nulls().to_physical().to_numpy()
+        cases = analysis.rows["case_id"].n_unique()
         known = frame.filter(pl.col("label").is_not_null(), pl.col("risk").is_not_nan())
-        return cls(known, lab_days / float(np.ptp(days) + 1), analysis.dated)
+        return cls(
+            known, cases / float(np.ptp(days) + 1), analysis.plan.schedule.noun, analysis.dated
+        )
 
     def beside_the_list(self) -> Self | None:
         """The moments that a critical value list covers, if there are any."""
         if "critical" not in self.frame or not self.frame["critical"].count():
             return None
-        return type(self)(self.frame.drop_nulls("critical"), self.cohort_days_a_day, self.dated)
+        return replace(self, frame=self.frame.drop_nulls("critical"))
 
     @cached_property
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -74,8 +77,8 @@ class Replay:
         return {column.name: column.to_numpy() for column in columns}
 
     @cached_property
-    def lab_days(self) -> int:
-        return self.frame.select("patient", "day").n_unique()
+    def cases(self) -> int:
+        return self.frame["case"].n_unique()
 
     @cached_property
     def everyone(self) -> Tally:
@@ -105,7 +108,7 @@ class Replay:
 
     def calls_a_day(self, tally: Tally) -> float:
         """Scaled from these patients to the whole cohort."""
-        return tally.calls / self.lab_days * self.cohort_days_a_day
+        return tally.calls / self.cases * self.cases_a_day
 
     def threshold(self, rule: ThresholdRule) -> float | None:
         """The highest threshold that does best by the rule, or None where none meets it."""

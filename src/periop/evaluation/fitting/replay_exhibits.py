@@ -62,7 +62,7 @@ def _table(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally]) -
         share = proportion(np.array([tally.caught]), np.array([events]))
         calls = {
             **({"Calls a day": float(f"{replay.calls_a_day(tally):.3g}")} if replay.dated else {}),
-            _CALLS: round(100 * tally.calls / replay.lab_days, 1),
+            _CALLS: round(100 * tally.calls / replay.cases, 1),
         }
         catches = {
             "Calls with the outcome ahead, %": round(
@@ -83,7 +83,7 @@ def _table(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally]) -
         }
 
     caption = (
-        f"The results of held-out patients were replayed in time order: {replay.lab_days:,} lab "
+        f"The results of held-out patients were replayed in time order: {replay.cases:,} lab "
         f"days and {events:,} {noun.lower()}. The model calls at the first moment whose risk "
         "reaches a threshold chosen on training rows, then not for that patient for "
         f"{ALERT_PAUSE.days} days. A patient is caught if the outcome follows a call within its "
@@ -91,7 +91,7 @@ def _table(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally]) -
     )
     if replay.dated:
         caption += (
-            f" Calls a day are scaled to the cohort's {replay.cohort_days_a_day:,.1f} lab days for "
+            f" Calls a day are scaled to the cohort's {replay.cases_a_day:,.1f} lab days for "
             "each calendar day, so they need true dates."
         )
     if _LIST in callers:
@@ -113,7 +113,7 @@ def _trade_off(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally
         points += [("Caught by the list", calls, caught) for calls in (0, points[0][1])]
     y = f"{noun} caught, %"
     table = pl.DataFrame(points, ["Line", _CALLS, y], orient="row").with_columns(
-        pl.col(_CALLS).cast(pl.Float64) * 100 / replay.lab_days,
+        pl.col(_CALLS).cast(pl.Float64) * 100 / replay.cases,
         pl.col(y).cast(pl.Float64) * 100 / replay.everyone.caught,
     )
     caption = "Each point is one threshold, replayed on the held-out patients."

@@ -111,14 +111,7 @@ def _predictors(evidence: Evidence) -> list[str]:
 
 
 def _moment(evidence: Evidence) -> str:
-    moment = evidence.analysis.plan.model_dump(mode="json", include={"moment"})["moment"]
-    anchor, _, offset = moment.partition(" ")
-    words = {
-        "start": "the start of the case",
-        "end": "the end of the case",
-        "lab_day": "the last laboratory result of each day",
-    }
-    return f"{words[anchor]} {offset}".strip()
+    return evidence.analysis.plan.schedule.in_words()
 
 
 def _sample_size(evidence: Evidence, findings: Findings) -> list[str]:

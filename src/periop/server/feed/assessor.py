@@ -153,7 +153,7 @@ class Assessor:
         at = pl.col("predicted_at")
         latest = at.max().over("patient_id")
         changed = at >= pl.col("patient_id").replace_strict(since)
-        rows = plan.rows(records, part_days=True).filter(pl.col("results") > 0)
+        rows = plan.rows(records, every_moment=True).filter(pl.col("results") > 0)
         rows = rows.filter((at == latest) | (changed & (at > latest - _DAY)))
         scored = defaultdict(list)
         outcome = next(iter(model.manifest.outcomes))

@@ -1,29 +1,44 @@
 """Lab days: one prediction for each patient and calendar day, at that day's last result."""
 
+from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 from pydantic import PositiveInt
 
 from periop.core.errors import InputError
-from periop.core.options import Duration, Options
+from periop.core.options import Duration
 from periop.extract.parsing.times import to_local
 from periop.extract.records import TIME, Records
 from periop.task.arrays import microseconds, positions
+from periop.task.schedules.base import Schedule
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
+    from periop.task.cohort import CohortOptions
 
-COVERING_CASE = "covering_case_id"
+_COVERING_CASE = "covering_case_id"
 
 
-class LabDays(Options):
-    """Which results count, and whether a run also learns from and replays days in progress.
+class LabDays(Schedule):
+    """Each lab day is a case of its own, `patient@day`. Its settings are `cohort.lab_days`.
 
-    Of the part-days within one `part_day_step` of the clock, a run takes the last.
+    Its interim rows are part-days: the earlier moments of the day that brought results. Of those
+    within one `part_day_step` of the clock, a run takes the last.
     """
+
+    noun = "lab day"
+    tables = frozenset({"labs", "patients"})
+    own_columns = frozenset({"day", "results", "location", "department", "age", "sex"})
+    case_column = _COVERING_CASE
+    follows_results = True
+    by_day = True
+    default_features = ("labs", {"lab_context": {"dialysis": False}})
+    default_comparators = ("critical_values",)
+    interim_in_words = "part-days, the moments before a lab day's last result"
+    counted_in_words = "a lab day once, at its last result"
 
     part_days: bool = True
     part_day_step: Duration = timedelta(minutes=5)
@@ -31,6 +46,55 @@ class LabDays(Options):
     exclude_departments: tuple[str, ...] = ()
     exclude_locations: tuple[str, ...] = ()
     min_patients_per_test: PositiveInt = 1
+
+    @classmethod
+    def from_entry(cls, given: Any) -> Self:
+        return cls.model_validate(given["lab_day"] if isinstance(given, dict) else {})
+
+    def entry(self) -> Any:
+        return str(self) if self == LabDays() else {str(self): super().entry()}
+
+    def __str__(self) -> str:
+        return "lab_day"
+
+    def in_words(self) -> str:
+        return "the last laboratory result of each day"
+
+    def with_cohort(self, cohort: "CohortOptions") -> Schedule:
+        return cohort.lab_days
+
+    @property
+    def several_moments(self) -> bool:
+        return self.part_days
+
+    def rows(self, records: Records) -> pl.DataFrame:
+        """`results` counts those so far that day, and is 0 where all are excluded."""
+        return _rows(records, self, part_days=False)
+
+    def every_moment(self, records: Records) -> pl.DataFrame:
+        return _rows(records, self, part_days=True)
+
+    def interim_rows(self, records: Records, rows: pl.DataFrame) -> pl.DataFrame:
+        moments = self.every_moment(records)
+        if self.part_day_step:
+            # Where each result has a time of its own, rows would be as many as results.
+            interval = pl.col("predicted_at").dt.truncate(self.part_day_step)
+            moments = moments.filter(pl.struct("case_id", interval).is_last_distinct())
+        ends = moments[:, ["case_id"]].join(
+            rows[:, ["case_id", "predicted_at"]], "case_id", "left", maintain_order="left"
+        )
+        return moments.filter(moments["predicted_at"] < ends["predicted_at"])
+
+    def days(self, rows: pl.DataFrame) -> pl.Series:
+        return rows["day"]
+
+    def requirements(self, timed: bool) -> dict[str, pl.Expr]:
+        return {"Only excluded results that day": pl.col("results") > 0}
+
+    def usable(self, records: Records) -> Records:
+        if records.labs is None or (kept := self.kept(records.labs)) is None:
+            return records
+        return replace(records, labs=records.labs.filter(kept))
 
     def resolve(self, extract: "Extract") -> Self:
         """Name the one-off tests, so that every shard and later prediction leaves out the same."""
@@ -58,23 +122,16 @@ class LabDays(Options):
         )
 
 
-def are_lab_days(rows: pl.DataFrame) -> bool:
-    return rows.columns[3:7] == ["day", "results", "location", "department"]
-
-
-def lab_day_rows(records: Records, options: LabDays, part_days: bool) -> pl.DataFrame:
-    """Rows with `day`, `results` (so far that day), `location`, `department`, `age` and `sex`.
-
-    A day whose results are all excluded has 0 `results`, so that the cohort can count it out.
-    With `part_days` there is a row for every moment that brings results, the day's last included.
-    """
+def _rows(records: Records, options: LabDays, part_days: bool) -> pl.DataFrame:
     if records.labs is None:
         raise InputError("`predict_at: lab_day` needs a `labs` table, and the extract has none.")
     rows = _moments(records.labs, options, records.timezone, part_days)
-    label = pl.col("day").cast(pl.String)
-    if part_days:
-        label = pl.col("predicted_at").dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
-    rows = rows.select((pl.col("patient_id") + "@" + label).alias("case_id"), pl.all())
+    patient = pl.col("patient_id") + "@"
+    rows = rows.select((patient + pl.col("day").cast(pl.String)).alias("case_id"), pl.all())
+    moment = patient + pl.col("predicted_at").dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
+    rows = rows.select(
+        (moment if part_days else pl.col("case_id")).alias("prediction_id"), pl.all()
+    )
     rows = _with_age_and_sex(rows, records.patients)
     return rows if records.cases is None else _with_covering_case(rows, records.cases)
 
@@ -160,27 +217,29 @@ def _with_covering_case(rows: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame
     closes = first_given("discharged" if "discharged" in cases.columns else "end")
     stays = cases.select(
         "patient_id",
-        pl.col("case_id").alias(COVERING_CASE),
+        pl.col("case_id").alias(_COVERING_CASE),
         opens=first_given("admitted", "start"),
         begins=first_given("start", "admitted"),
         closes=closes,
     )
     at = pl.col("predicted_at")
     covering = (
-        rows.select("case_id", "patient_id", "predicted_at")
+        rows.select("prediction_id", "patient_id", "predicted_at")
         .join(stays, on="patient_id")
         .filter(pl.col("opens") <= at, (at.dt.truncate("1d") <= pl.col("closes")).fill_null(True))
-        .sort(pl.col("begins") > at, (pl.col("begins") - at).abs(), COVERING_CASE)
-        .unique("case_id", keep="first")
-        .select("case_id", COVERING_CASE)
+        .sort(pl.col("begins") > at, (pl.col("begins") - at).abs(), _COVERING_CASE)
+        .unique("prediction_id", keep="first")
+        .select("prediction_id", _COVERING_CASE)
     )
-    columns = cases.drop("patient_id", "predicted_at", "day", "results", strict=False)
+    columns = cases.drop(
+        "prediction_id", "patient_id", "predicted_at", "day", "results", strict=False
+    )
     shared = [name for name in ("age", "sex", "location", "department") if name in columns.columns]
     return (
-        rows.join(covering, on="case_id", how="left", maintain_order="left")
+        rows.join(covering, on="prediction_id", how="left", maintain_order="left")
         .join(
-            columns.rename({"case_id": COVERING_CASE}),
-            on=COVERING_CASE,
+            columns.rename({"case_id": _COVERING_CASE}),
+            on=_COVERING_CASE,
             how="left",
             maintain_order="left",
             suffix=" of case",
