@@ -17,11 +17,11 @@ from scipy.special import expit
 from benchmarks.measure import Result
 from periop.commands.simulate import simulate
 from periop.evaluation import variation
-from periop.evaluation.calibration import fit_logistic
 from periop.evaluation.classification import Confusion
 from periop.evaluation.comparisons import difference
 from periop.evaluation.metrics import METRICS, auroc
 from periop.evaluation.performance import Performance
+from periop.models.likelihood import fit_logistic
 
 POPULATION, FOLDS = 30_000, 5
 

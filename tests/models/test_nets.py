@@ -11,8 +11,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from periop.core import parallel
 from periop.models.fitted import FittedModel
 from periop.models.neural import transformer
+from periop.models.neural.layers import Dropout, Inputs, entmax15, sparsemax
 from periop.models.neural.node import _entmoid
-from periop.models.neural.parts import Dropout, Inputs, entmax15, sparsemax
 from periop.models.neural.perceptrons import MLP, SNN
 from periop.models.neural.transformer import FTTransformer, Transformer
 from tests.models.samples import fit_entry, mixed_table

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from periop.models.holdout import has_both_classes
+from periop.models.likelihood import fit_logistic
+from periop.models.splines import spline_term
 
 _EDGES = 40
 # Harrell's knot quantiles, for few events and for many.
@@ -18,43 +20,6 @@ _CURVE_RIDGE = 0.01
 def logits(risk: ArrayLike) -> np.ndarray:
     tiny = np.finfo(float).eps
     return logit(np.clip(np.asarray(risk, float), tiny, 1 - tiny))
-
-
-def fit_logistic(
-    design: np.ndarray,
-    offset: np.ndarray | float,
-    rows: np.ndarray,
-    events: np.ndarray,
-    start: np.ndarray,
-    ridge: np.ndarray | float = 0.0,
-) -> np.ndarray:
-    """Coefficients (fits, terms) from counts (fits, points); NaN where no finite fit exists."""
-    terms = design.shape[1]
-    tolerance, steps = (1e-6, 200) if len(rows) == 1 else (1e-2, 25)
-    products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
-    penalty = np.eye(terms) * (ridge + 1e-14)
-    fits = np.tile(start.astype(float), (len(rows), 1))
-    active = np.arange(len(rows))
-    for _ in range(steps):
-        current = fits[active]
-        risk = 1 / (1 + np.exp(-np.maximum(current @ design.T + offset, -700)))
-        expected = rows * risk
-        gradient = (events - expected) @ design - ridge * current
-        hessian = ((expected * (1 - risk)) @ products).reshape(-1, terms, terms) + penalty
-        solvable = np.linalg.det(hessian) > 0
-        hessian[~solvable] = np.eye(terms)
-        step = np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
-        step[~solvable] = np.nan
-        # Damped so, a Newton step always raises a logistic likelihood.
-        size = np.abs(step @ design.T).max(axis=1) + 1e-300
-        fits[active] += step * (np.log1p(size) / size)[:, None]
-        moving = size > tolerance
-        if not moving.all():
-            active, rows, events = active[moving], rows[moving], events[moving]
-        if not len(active):
-            break
-    fits[active] = np.nan
-    return fits
 
 
 def _fit_rows(
@@ -90,11 +55,8 @@ def spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """A restricted cubic spline's design, with a constant; a line with fewer than three knots."""
     if len(knots) < 3:
         return line(values)[:, : len(knots)]
-    beyond = np.maximum(values[:, None] - knots, 0)
-    cubes = beyond * beyond * beyond
-    share = (knots[-1] - knots[:-2]) / (knots[-1] - knots[-2])
-    bends = cubes[:, :-2] - cubes[:, -2:-1] * share + cubes[:, -1:] * (share - 1)
-    return np.column_stack([line(values), bends / (knots[-1] - knots[0]) ** 2])
+    bends = spline_term(values[:, None], knots[:-2], knots[0], knots[-2], knots[-1])
+    return np.column_stack([line(values), bends])
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,15 @@
 """Calibrate one model's logits, or blend several, from rows that they did not see."""
 
+from itertools import product
+
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.linalg import block_diag
+
+from periop.models.likelihood import Likelihood, log_loss
 
 # Prior standard deviations: of the overall slope around 1, and of a member's share around equal.
 _SLOPE_SD = 0.25
 _SHARE_SD = 0.2
-
-
-def total_log_loss(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-    against = np.where(labels, -logits, logits)
-    return float((weights * (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))).sum())
 
 
 def fit_blend(
@@ -27,18 +25,24 @@ def fit_blend(
     together = np.full((members, members), 1 / members)
     precision = members * together / slope_sd**2 + (np.eye(members) - together) / _SHARE_SD**2
 
-    # einsum, because a threaded BLAS would make the last digits depend on the thread count.
-    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        blended = parameters[0] + np.einsum("m,mr->r", parameters[1:], centered)
-        residuals = weights * (expit(blended) - labels)
-        departure = parameters[1:] - 1 / members
-        pull = precision @ departure
-        return (
-            total_log_loss(blended, labels, weights) + departure @ pull / 2,
-            np.r_[residuals.sum(), np.einsum("mr,r->m", centered, residuals) + pull],
-        )
-
-    start = np.r_[centers.mean(), np.full(members, 1 / members)]
-    bounds = [(None, None)] + [(0, None)] * members
-    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    design = np.vstack([np.ones(len(labels)), centered]).T
+    counts, penalty = (weights[None], (weights * labels)[None]), block_diag(0, precision)
+    plain = np.r_[centers.mean(), np.full(members, 1 / members)]
+    best, least = plain, np.inf
+    # Where a slope comes out below 0, each choice of slopes to hold at 0 is tried.
+    for free in map(np.array, product([True], *[[True, False]] * members)):
+        # The prior's mean, given the slopes that are held.
+        mean, own = plain * free, penalty[np.ix_(free, free)]
+        mean[free] += np.linalg.pinv(own) @ penalty[free] @ (plain - mean)
+        fit = Likelihood(design[:, free], *counts, own, np.einsum("rt,t->r", design, mean))
+        found = mean.copy()
+        found[free] += fit.maximize(np.zeros(free.sum()))[0]
+        if (found[1:] >= 0).all():
+            if free.all():
+                best = found
+                break
+            blended = np.einsum("rt,t->r", design, found)
+            loss = log_loss(blended, *counts)[0] + (found - plain) @ penalty @ (found - plain) / 2
+            if loss < least:
+                best, least = found, loss
     return float(best[0] - best[1:] @ centers), best[1:]

@@ -5,8 +5,11 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
-from scipy.optimize import minimize
 from scipy.special import logit
+from sklearn import neighbors
+from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import LinearSVC
 
 from periop.models.base import RiskModel
 from periop.models.design import Design
@@ -15,6 +18,7 @@ from periop.models.sampled_shap import reference_rows, sampled_contributions
 _DISTANCES_AT_ONCE = 4_000_000
 # Squared distances this close are tied: float32 products round differently from batch to batch.
 _TIE = 1e-4
+_SPARE_NEIGHBORS = 32
 
 
 class _DistanceModel(RiskModel):
@@ -51,24 +55,31 @@ class NearestNeighbors(_DistanceModel):
     ) -> None:
         used = weights > 0
         points = self._points(matrix[used])
-        self.scaled_points_, self.norms_ = -2 * points.T, (points**2).sum(axis=1)
+        self.search_ = neighbors.NearestNeighbors(algorithm="brute").fit(points)
         self.labels_, self.weights_ = labels[used], weights[used] / weights[used].mean()
         usual = min(round(2 * len(points) ** 0.5), len(points) // 4)
         self.k_ = min(self.n_neighbors or max(usual, 1), len(points))
 
     def _logits(self, matrix: np.ndarray) -> np.ndarray:
-        prior = np.average(self.labels_, weights=self.weights_)
+        return logit(self._risks(self.design_.dense(matrix), self.k_ + _SPARE_NEIGHBORS))
+
+    def _risks(self, points: np.ndarray, count: int) -> np.ndarray:
+        """Looks at `count` neighbors, and at more for the rows whose ties reach that far."""
+        prior, count = (
+            np.average(self.labels_, weights=self.weights_),
+            min(count, len(self.labels_)),
+        )
         risks = []
-        for points in _batches(self.design_.dense(matrix), len(self.labels_)):
-            distances = points @ self.scaled_points_
-            distances += self.norms_
-            reach = np.partition(distances, self.k_ - 1, axis=1)[:, self.k_ - 1, None] + _TIE
-            row, neighbor = np.divmod(np.flatnonzero(distances <= reach), len(self.labels_))
-            weights = self.weights_[neighbor]
-            events = np.bincount(row, weights * self.labels_[neighbor])
+        for batch in _batches(points, count):
+            distances, found = self.search_.kneighbors(batch, count)
+            near = distances**2 <= distances[:, self.k_ - 1, None] ** 2 + _TIE
+            weights = near * self.weights_[found]
             # One more neighbor of average risk keeps the logit finite.
-            risks.append((events + prior) / (np.bincount(row, weights) + 1))
-        return logit(np.concatenate(risks))
+            risk = ((weights * self.labels_[found]).sum(axis=1) + prior) / (weights.sum(axis=1) + 1)
+            if count < len(self.labels_) and (tied := near[:, -1]).any():
+                risk[tied] = self._risks(batch[tied], 4 * count)
+            risks.append(risk)
+        return np.concatenate(risks)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -97,51 +108,28 @@ class SupportVectors(_DistanceModel):
     ) -> None:
         points = self._points(matrix)
         weights = weights * weights.sum() / (2 * np.bincount(labels, weights))[labels]
-        if self.kernel == "rbf":
-            self._place_landmarks(points, weights)
-        features = self._features(points)
+        features = points if self.kernel == "linear" else self._mapped(points, weights)
         center = features.mean(axis=0)
         features -= center
-        signs = 2.0 * labels - 1
+        # LIBLINEAR penalizes the intercept; on centered features and at this scale, hardly at all.
+        machine = LinearSVC(C=self.C, dual=False, intercept_scaling=10, random_state=0)
+        slopes = machine.fit(features, labels, weights).coef_[0]
+        self.intercept_ = machine.intercept_[0] - center @ slopes
+        self.coef_ = slopes if self.kernel == "linear" else self.map_.normalization_.T @ slopes
 
-        def loss_and_gradient(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            margins = features @ theta[1:].astype(np.float32) + theta[0]
-            shortfall = np.maximum(1 - signs * margins, 0)
-            pull = -2 * self.C * weights * signs * shortfall
-            loss = (theta[1:] ** 2).sum() / 2 + self.C * (weights * shortfall**2).sum()
-            # einsum adds the rows in one order, whatever the number of BLAS threads.
-            slopes = np.einsum("r,rf->f", pull.astype(np.float32), features)
-            return loss, np.append(pull.sum(), theta[1:] + slopes)
-
-        start = np.zeros(features.shape[1] + 1)
-        options = {"maxiter": 300, "ftol": 1e-6}
-        theta = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
-        self.coef_, self.intercept_ = theta[1:], theta[0] - center @ theta[1:]
-
-    def _place_landmarks(self, points: np.ndarray, weights: np.ndarray) -> None:
+    def _mapped(self, points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Landmarks are drawn by weight, so that the rarer class gets its share."""
         count = min(self.landmarks, int(np.count_nonzero(weights)))
         random = np.random.default_rng(self.random_state)
         chosen = random.choice(len(points), count, replace=False, p=weights / weights.sum())
-        self.landmarks_ = points[chosen].astype(float)
         self.gamma_ = self.gamma / (2 * points.var(axis=0, dtype=float).sum() or 1)
-        strengths, directions = np.linalg.eigh(self._similarity(self.landmarks_))
-        kept = strengths > 1e-6 * strengths[-1]
-        self.whitening_ = directions[:, kept] / np.sqrt(strengths[kept])
-
-    def _similarity(self, points: np.ndarray) -> np.ndarray:
-        norms = (points.astype(float) ** 2).sum(axis=1)[:, None] + (self.landmarks_**2).sum(axis=1)
-        return np.exp(self.gamma_ * (2 * points @ self.landmarks_.T - norms))
-
-    def _features(self, points: np.ndarray) -> np.ndarray:
-        if self.kernel == "linear":
-            return points
-        parts = (self._similarity(part) for part in _batches(points, self.landmarks))
-        return np.concatenate([(part @ self.whitening_).astype(np.float32) for part in parts])
+        self.map_ = Nystroem(gamma=self.gamma_, n_components=count, random_state=0)
+        return self.map_.fit(points[chosen].astype(float)).transform(points.astype(float))
 
     def _logits(self, matrix: np.ndarray) -> np.ndarray:
-        points = self.design_.dense(matrix)
+        parts = _batches(self.design_.dense(matrix).astype(float), self.landmarks)
         if self.kernel == "linear":
-            return points @ self.coef_ + self.intercept_
-        dual = self.whitening_ @ self.coef_
-        margins = [self._similarity(part) @ dual for part in _batches(points, self.landmarks)]
+            return np.concatenate(parts) @ self.coef_ + self.intercept_
+        landmarks = self.map_.components_
+        margins = [rbf_kernel(part, landmarks, self.gamma_) @ self.coef_ for part in parts]
         return np.concatenate(margins) + self.intercept_

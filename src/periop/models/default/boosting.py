@@ -7,7 +7,7 @@ from numba import njit
 
 from periop.models.default.bins import MISSING
 from periop.models.default.splits import LANES, best_cut, group_bins, random_below, tally
-from periop.models.default.tables import find_cells
+from periop.models.default.symmetric_trees import find_cells
 from periop.models.default.training import BAGS, Training
 
 _ROUND = 20

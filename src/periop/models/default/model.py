@@ -13,9 +13,9 @@ from periop.models.calibration import fit_blend
 from periop.models.default.additive import Curves, fit_additive
 from periop.models.default.bins import Bins
 from periop.models.default.boosting import Style, boost
-from periop.models.default.doubt import Doubt
-from periop.models.default.tables import Tables
+from periop.models.default.symmetric_trees import SymmetricTrees
 from periop.models.default.training import BAGS, Training
+from periop.models.default.uncertainty import Uncertainty
 
 STYLES = {
     "randomized": Style(head_start=0.5, depth=5, thresholds=1, columns=2.5, focus=0.65, rate=0.04),
@@ -48,7 +48,7 @@ class DefaultModel(RiskModel):
     def logit_range(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """A range meant to hold the logit of the true risk for about 95 patients in 100."""
         matrix = self._encoded(X)
-        return self.doubt_.range(self._in_blocks(self._bag_logits, matrix))
+        return self.uncertainty_.range(self._in_blocks(self._bag_logits, matrix))
 
     def _fit(
         self, matrix: np.ndarray, labels: np.ndarray, patients: np.ndarray, weights: np.ndarray
@@ -58,7 +58,7 @@ class DefaultModel(RiskModel):
         with ThreadPoolExecutor(threads()) as pool:
             training = Training.of(self.bins_, matrix, labels, patients, weights, seed, pool)
             curves, additive_logits = fit_additive(training, matrix, level_counts > 0)
-            # Every member is a base for each bag, plus a share of the curves, plus its tables.
+            # Every member is a base for each bag, plus a share of the curves, plus its trees.
             bases, boosted = [np.full(BAGS, training.base_logit)], []
             for place, style in enumerate(STYLES.values()):
                 start = style.head_start * (additive_logits - training.base_logit)
@@ -69,7 +69,7 @@ class DefaultModel(RiskModel):
         )
         intercept, slopes = fit_blend(held_out, labels, weights)
         self.held_out_logits_ = intercept + np.einsum("m,mr->r", slopes, held_out)
-        self.doubt_ = Doubt.of(self.held_out_logits_, labels, patients)
+        self.uncertainty_ = Uncertainty.of(self.held_out_logits_, labels, patients)
         self.blend_ = dict(zip(["additive", *STYLES], slopes.tolist(), strict=True))
 
         owners, stride = self.bins_.owners, -(-len(labels) // _BACKGROUND_ROWS)
@@ -77,12 +77,14 @@ class DefaultModel(RiskModel):
         curve_slope = slopes @ [1, *(style.head_start for style in STYLES.values())]
         self.curves_, means = curves.centered(curve_slope, background)
         self.bag_bases_ = intercept + slopes @ bases + means
-        self.tables_, self.gains_ = [], np.zeros(matrix.shape[1])
+        self.trees_, self.gains_ = [], np.zeros(matrix.shape[1])
         for slope, member in zip(slopes[1:], boosted, strict=True):
             if slope > 0:
                 values = slope * member.values
-                tables, means = Tables.explained(member.questions, values, owners, background)
-                self.tables_.append(tables)
+                trees, means = SymmetricTrees.explained(
+                    member.questions, values, owners, background
+                )
+                self.trees_.append(trees)
                 self.bag_bases_ += means
                 self.gains_ += slope * np.bincount(owners, member.gains)
 
@@ -103,15 +105,15 @@ class DefaultModel(RiskModel):
         """(rows, bags)"""
         codes = self.bins_.transform(matrix)
         logits = self.curves_.logits(codes)
-        for tables in self.tables_:
-            logits += tables.logits(codes)
+        for trees in self.trees_:
+            logits += trees.logits(codes)
         return logits.T + self.bag_bases_
 
     def _shap(self, matrix: np.ndarray) -> np.ndarray:
         codes = self.bins_.transform(matrix)
         summed = self.curves_.contributions(codes)
-        for tables in self.tables_:
-            tables.add_contributions(codes, self.bins_.owners, summed)
+        for trees in self.trees_:
+            trees.add_contributions(codes, self.bins_.owners, summed)
         return summed.T / len(self.bag_bases_)
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
@@ -119,11 +121,15 @@ class DefaultModel(RiskModel):
         parts: list[Any] = [
             ("bins", self.bins_),
             ("curves", self.curves_),
-            *enumerate(self.tables_),
+            *enumerate(self.trees_),
         ]
         for prefix, part in parts:
             arrays |= {f"{prefix}.{name}": array for name, array in asdict(part).items()}
-        state = {"blend": self.blend_, "doubt": asdict(self.doubt_), "tables": len(self.tables_)}
+        state = {
+            "blend": self.blend_,
+            "doubt": asdict(self.uncertainty_),
+            "tables": len(self.trees_),
+        }
         return state, arrays
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
@@ -134,7 +140,7 @@ class DefaultModel(RiskModel):
                 if name.startswith(prefix)
             }
 
-        self.blend_, self.doubt_ = state["blend"], Doubt(**state["doubt"])
+        self.blend_, self.uncertainty_ = state["blend"], Uncertainty(**state["doubt"])
         self.bag_bases_, self.gains_ = arrays["bag_bases"], arrays["gains"]
         self.bins_, self.curves_ = Bins(**part("bins.")), Curves(**part("curves."))
-        self.tables_ = [Tables(**part(f"{place}.")) for place in range(state["tables"])]
+        self.trees_ = [SymmetricTrees(**part(f"{place}.")) for place in range(state["tables"])]

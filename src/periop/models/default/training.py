@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from periop.models.calibration import total_log_loss
 from periop.models.default.bins import Bins
 from periop.models.holdout import patient_folds
+from periop.models.likelihood import log_loss
 
 BAGS = 8
 
@@ -73,7 +73,7 @@ class Training:
         return by_bag.ravel()[self._held_out_places].astype(np.float64)
 
     def loss(self, logits: np.ndarray) -> float:
-        return total_log_loss(logits, self.labels, self.weights)
+        return float(log_loss(logits, self.weights, self.weights * self.labels))
 
     def shifts(self, logits: np.ndarray) -> np.ndarray:
         """What to add to each bag's logits (bags, rows) for a mean risk near the event rate."""

@@ -16,7 +16,7 @@ from periop.models.base import Arrays
 from periop.models.calibration import fit_blend
 from periop.models.design import Design
 from periop.models.holdout import INNER_FOLDS, has_both_classes
-from periop.models.neural.parts import Inputs, Net, Targets
+from periop.models.neural.layers import Inputs, Net, Targets
 from periop.models.neural.training import predict, steps_an_epoch, time_batch, train, workers
 from periop.models.recalibration import LEAST_SLOPE
 from periop.models.sampled_shap import reference_rows, sampled_contributions

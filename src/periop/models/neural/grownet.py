@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from periop.models.neural.base import NeuralModel, Rate, Width
-from periop.models.neural.parts import Dropout, Inputs, Net, Targets
+from periop.models.neural.layers import Dropout, Inputs, Net, Targets
 
 
 class _Learner(nn.Module):

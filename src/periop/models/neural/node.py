@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from periop.models.neural.base import Layers, NeuralModel, Width
-from periop.models.neural.parts import Dropout, Inputs, Net, entmax15
+from periop.models.neural.layers import Dropout, Inputs, Net, entmax15
 
 
 def _entmoid(x: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from periop.core.errors import InputError
 from periop.models.encoding import Encoder
 from periop.models.holdout import has_both_classes
 from periop.models.neural.base import Layers, NeuralModel, Rate, Width
-from periop.models.neural.parts import Dropout, Inputs, Net
+from periop.models.neural.layers import Dropout, Inputs, Net
 
 
 class _Perceptron(Net):

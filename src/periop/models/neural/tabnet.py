@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from periop.models.neural.base import Layers, NeuralModel, Width
-from periop.models.neural.parts import Dropout, Inputs, Net, Targets, sparsemax
+from periop.models.neural.layers import Dropout, Inputs, Net, Targets, sparsemax
 
 
 class _FeatureTransformer(nn.Module):

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from periop.core.parallel import threads
 from periop.models.fitting import DivergedError
-from periop.models.neural.parts import Dropout, Inputs, Net, Targets
+from periop.models.neural.layers import Dropout, Inputs, Net, Targets
 
 Map = Callable[..., Iterator[Any]]
 _FEWEST_STEPS_AN_EPOCH = 12

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from periop.core.errors import InputError
 from periop.models.neural.base import Layers, NeuralModel, Rate, Width
-from periop.models.neural.parts import Dropout, Inputs, Net
+from periop.models.neural.layers import Dropout, Inputs, Net
 
 _ACTIVATIONS_AT_ONCE = 3_500_000
 _NARROWEST_CONVOLUTION = 64

@@ -13,7 +13,7 @@ from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.models.design import Design
 from periop.models.encoding import Encoder
 from periop.models.forest import Forest
-from periop.models.preparation.columns import as_number, well_observed
+from periop.models.preparation.numbers import as_number, well_observed
 
 _ROUNDS = 3
 _TREES = 20

@@ -13,6 +13,7 @@ from pydantic import Field
 from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.core.errors import InputError, suggestion
 from periop.core.options import Options
+from periop.models.preparation.numbers import as_number, numbers, well_observed
 
 _FEWEST_BEYOND = SMALLEST_SHOWN_COUNT - 1
 
@@ -23,21 +24,6 @@ class Transform(Protocol):
     def apply(self, X: pl.DataFrame) -> pl.DataFrame: ...
 
     def save(self, folder: Path) -> None: ...
-
-
-def numbers(X: pl.DataFrame) -> pl.DataFrame:
-    """The numeric columns as floats, with null for whatever is not finite."""
-    return X.select(as_number(name) for name, kind in X.schema.items() if kind.is_numeric())
-
-
-def as_number(name: str) -> pl.Expr:
-    value = pl.selectors.by_name(name).as_expr().cast(pl.Float64)
-    return pl.when(value.is_finite()).then(value)
-
-
-def well_observed(X: pl.DataFrame) -> list[pl.Series]:
-    """Numeric columns with so many values that a summary of them gives none away."""
-    return [column for column in numbers(X) if column.count() >= SMALLEST_SHOWN_COUNT]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat
 
 from periop.core.errors import InputError, suggestion
 from periop.core.options import Options
-from periop.models.preparation.columns import numbers
+from periop.models.preparation.numbers import numbers
 from periop.models.rows import Rows
 
 Ratio = Annotated[float, Field(gt=0, le=1)]

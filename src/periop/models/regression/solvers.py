@@ -1,16 +1,14 @@
 """Two fits that stay finite under separation. A design's first column is its intercept."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.special import expit
 
-from periop.models.calibration import total_log_loss
+from periop.models.likelihood import Likelihood, fit_logistic
 
 _MOST_ITERATIONS = 100
-_ROWS_AT_ONCE = 20_000
 # From a prior standard deviation of 2.5 on a standardized coefficient, to next to none.
 _WEAKEST_RIDGE, _STRONGEST_RIDGE = 0.16, 1e5
 
@@ -32,32 +30,21 @@ def fit_firth(design: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> So
 
     The penalty pulls risks toward one half; the refit makes their mean the event rate again.
     """
-
-    def objective(coefficients: np.ndarray) -> float:
-        logits = design @ coefficients
-        volume = np.linalg.slogdet(_information(design, weights, logits))[1]
-        return total_log_loss(logits, labels, weights) - volume / 2
-
-    coefficients = _start(design, labels, weights)
-    value = objective(coefficients)
+    rows, events, flat = weights[None], (weights * labels)[None], np.zeros((design.shape[1],) * 2)
+    plain, coefficients = Likelihood(design, rows, events, flat), _start(design, labels, weights)
     for _ in range(_MOST_ITERATIONS):
-        logits = design @ coefficients
-        risks = expit(logits)
-        covariance = _inverse(_information(design, weights, logits))
-        leverage = weights * risks * (1 - risks) * ((design @ covariance) * design).sum(axis=1)
-        score = design.T @ (weights * (labels - risks) + leverage * (0.5 - risks))
+        risks = expit(plain.logits(coefficients))
+        covariance = _covariance(plain, risks)
+        leverage = rows * risks * (1 - risks) * ((design @ covariance) * design).sum(axis=1)
         # The penalty acts as half an event and half a non-event, weighted by leverage, on each row.
-        step = _inverse(_information(design, weights + leverage, logits)) @ score
-        if step @ score < 1e-9:
+        padded = Likelihood(design, rows + leverage, events + leverage / 2, flat)
+        moved, _, gain = padded.step(coefficients, _covariance(padded, risks))
+        if gain[0] < 1e-9:
             break
-        coefficients, value = _downhill(objective, coefficients, step, value)
-    for _ in range(_MOST_ITERATIONS):
-        risks = expit(design @ coefficients)
-        shift = weights @ (labels - risks) / (weights @ (risks * (1 - risks)))
-        coefficients[0] += np.clip(shift, -1, 1)
-        if abs(shift) < 1e-10:
-            break
-    return Solution(coefficients, covariance)
+        coefficients = moved
+    shift = fit_logistic(design[:, :1], plain.logits(coefficients), rows, events, np.zeros(1))
+    coefficients[0, 0] += shift[0, 0]
+    return Solution(coefficients[0], covariance)
 
 
 def fit_ridge(
@@ -66,58 +53,31 @@ def fit_ridge(
     """Ridge regression; unless given, the penalty maximizes the approximate marginal likelihood."""
     penalized = np.r_[0.0, np.ones(design.shape[1] - 1)]
     ridge = given_ridge or max(penalized.sum() / 2, 1.0)
-
-    def objective(coefficients: np.ndarray) -> float:
-        penalty = ridge * (penalized @ coefficients**2) / 2
-        return total_log_loss(design @ coefficients, labels, weights) + penalty
-
     coefficients = _start(design, labels, weights)
     for _ in range(_MOST_ITERATIONS):
-        information = _information(design, weights, design @ coefficients)
-        covariance = _inverse(information + np.diag(ridge * penalized))
+        fit = Likelihood(
+            design, weights[None], (weights * labels)[None], np.diag(ridge * penalized)
+        )
+        covariance = _covariance(fit, expit(fit.logits(coefficients)))
         # The curvature is the costly part, so each one serves several steps.
-        value = objective(coefficients)
         for _ in range(8):
-            residuals = weights * (labels - expit(design @ coefficients))
-            score = design.T @ residuals - ridge * penalized * coefficients
-            step = covariance @ score
-            coefficients, value = _downhill(objective, coefficients, step, value)
+            coefficients, _, gain = fit.step(coefficients, covariance)
         wanted = ridge
         if given_ridge is None:
             effective_terms = penalized @ (1 - ridge * covariance.diagonal())
-            wanted = effective_terms / (penalized @ coefficients**2 + 1e-12)
+            wanted = effective_terms / (penalized @ coefficients[0] ** 2 + 1e-12)
             wanted = float(np.clip(wanted, _WEAKEST_RIDGE, _STRONGEST_RIDGE))
-        if step @ score < 1e-6 and abs(np.log(wanted / ridge)) < 0.1:
+        if gain[0] < 1e-6 and abs(np.log(wanted / ridge)) < 0.1:
             break
         ridge = wanted
-    return Solution(coefficients, covariance, ridge)
+    return Solution(coefficients[0], covariance, ridge)
 
 
 def _start(design: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     rate = np.average(labels, weights=weights)
-    return np.r_[np.log(rate / (1 - rate)), np.zeros(design.shape[1] - 1)]
+    return np.r_[np.log(rate / (1 - rate)), np.zeros(design.shape[1] - 1)][None]
 
 
-def _information(design: np.ndarray, weights: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    roots = np.sqrt(weights * expit(logits) * expit(-logits))
-    information = 1e-10 * np.eye(design.shape[1])
-    for start in range(0, len(design), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        scaled = design[rows] * roots[rows, None]
-        information += scaled.T @ scaled
-    return information
-
-
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    return cho_solve(cho_factor(matrix), np.eye(len(matrix)))
-
-
-def _downhill(
-    objective: Callable[[np.ndarray], float], start: np.ndarray, step: np.ndarray, value: float
-) -> tuple[np.ndarray, float]:
-    """Take the step, halved until it helps."""
-    for halvings in range(30):
-        moved = start + step / 2**halvings
-        if (reached := objective(moved)) <= value + 1e-10 * abs(value):
-            return moved, reached
-    return start, value
+def _covariance(fit: Likelihood, risks: np.ndarray) -> np.ndarray:
+    identity = np.eye(len(fit.penalty))
+    return cho_solve(cho_factor(fit.information(risks)[0] + 1e-10 * identity), identity)

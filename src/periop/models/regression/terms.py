@@ -7,6 +7,7 @@ import numpy as np
 
 from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.models.encoding import Encoder
+from periop.models.splines import spline_term
 
 VALUE, SPLINE, MISSING, LEVEL = range(4)
 # The share of values below the first knot and above the last, by the number of knots.
@@ -65,15 +66,7 @@ class Terms:
         flags, levels, splines = (self.kinds == kind for kind in (MISSING, LEVEL, SPLINE))
         design[flags] = gaps[flags]
         design[levels] = design[levels] == self.numbers[levels, :1]
-        knot, first, before, last = self.numbers[splines].T[:, :, None]
-        values = design[splines]
-
-        def cube(start: np.ndarray) -> np.ndarray:
-            beyond = np.maximum(values - start, 0)
-            return beyond * beyond * beyond
-
-        tail = (cube(last) * (before - knot) - cube(before) * (last - knot)) / (last - before)
-        design[splines] = (cube(knot) + tail) / (last - first) ** 2
+        design[splines] = spline_term(design[splines], *self.numbers[splines].T[:, :, None])
         return design.T
 
     def formulas(self, encoder: Encoder) -> list[str]:

@@ -1,4 +1,4 @@
-"""Decision tables: trees that ask one question a level, so that answers index a cell.
+"""Symmetric trees, or decision tables: they ask one question a level, so that answers index a cell.
 
 Their SHAP values depend only on the cell, so they are worked out once, at the end of training.
 The saved model is those values, and a prediction is their sum.
@@ -16,7 +16,7 @@ _ROWS_IN_CACHE = 2048
 
 
 @dataclass(frozen=True)
-class Tables:
+class SymmetricTrees:
     """questions (bags, tables, depth, 3): is a column's code between a low and a high, inclusive?
 
     effects (bags, tables, cells, depth): in each cell, the SHAP value of each level's predictor.
@@ -30,7 +30,7 @@ class Tables:
     def explained(
         cls, questions: np.ndarray, values: np.ndarray, owners: np.ndarray, background: np.ndarray
     ) -> tuple[Self, np.ndarray]:
-        """Tables from their cells' values, and each bag's mean logit over the background codes."""
+        """Trees from their cells' values, and each bag's mean logit over the background codes."""
         depth = questions.shape[2]
         coalition_weights = np.zeros((depth + 1, depth + 2))
         for players in range(1, depth + 1):

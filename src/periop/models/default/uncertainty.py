@@ -11,7 +11,7 @@ _FLOOR, _A_VARIANCE, _A_SQUARED_DISTANCE = 1.6, 1.3, 0.5
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Uncertainty:
     """The bags' disagreement shows the noise of a fit, but not the shrinkage that they all share.
 
     That error is larger with few events, with strong predictors, and far from the typical patient.
