@@ -8,12 +8,10 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from periop.core.errors import InputError
-from periop.models import cost
 from periop.models.entry import parse_model
 from periop.models.fitted import FittedModel
 from periop.models.holdout import inner_folds
 from periop.models.recalibration import fit_line
-from periop.models.registry import KINDS
 from periop.models.trees import DecisionTree
 from tests.models.samples import fit_entry, mixed_table
 
@@ -159,32 +157,6 @@ def test_a_setting_that_diverges_loses_the_search():
     assert fitted.exhibits("event")[0].table.height == 2
     with pytest.raises(InputError, match="Lower its `learning_rate`"):
         fit_entry({"mlp": {"optimizer": "sgd", "epochs": 2, "learning_rate": 1e30}}, X, Y)
-
-
-@pytest.mark.parametrize(
-    "more",
-    [{}, {"prepare": ["smote"]}, {"prepare": ["undersample"]}, {"prepare": ["augment"]},
-     {"tune": {"trials": 3}}],
-)  # fmt: skip
-def test_the_cost_follows_the_rows_that_are_really_fitted(more, monkeypatch):
-    X, y = mixed_table(1500)
-    labels, fit, rows = pl.DataFrame({"event": y}), DecisionTree.fit, []
-
-    def count(self, X, *given, **named):
-        rows.append(len(X))
-        return fit(self, X, *given, **named)
-
-    monkeypatch.setattr(DecisionTree, "fit", count)
-    monkeypatch.setattr(cost, "_once", lambda kind, model, rows, features: cost.Cost(rows, 0, 1))
-    fit_entry({"tree": more}, X, y)
-    estimate = cost.cost_of(parse_model({"tree": more}), labels, X.width, 0)
-    assert estimate.fitting == pytest.approx(sum(rows), rel=0.05)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_model_has_a_cost(kind):
-    estimate = cost.cost_of(parse_model(kind), pl.DataFrame({"event": Y}), 5, 0)
-    assert np.isfinite([estimate.fitting, estimate.scoring]).all()
 
 
 def test_recalibration_counts_rows_by_their_weights():

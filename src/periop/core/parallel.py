@@ -46,7 +46,8 @@ def finished_jobs(
     queue = list(items)
     results = _on_cluster(function, queue, scheduler) if scheduler else _on_cores(function, queue)
     nested = getattr(_job, "threads", None) is not None
-    return results if nested else tracked(results, description, len(queue))
+    at_once = 1 if scheduler else threads()
+    return results if nested else tracked(results, description, len(queue), at_once)
 
 
 def _as_job(function: Callable[[Item], Result], item: Item, allowed: int) -> Result:

@@ -32,11 +32,6 @@ class _Boosting(StoppingModel):
     def stops_early(self) -> bool:
         return self.n_estimators is None
 
-    @property
-    def effort(self) -> float:
-        """Early stopping takes about 10 / `learning_rate` trees, and then all are grown again."""
-        return (self.n_estimators or 20 / self.learning_rate) / 400
-
     def _trees(self) -> str:
         count = self.n_estimators or "as many as early stopping on held-out patients chose"
         return f"learning rate {self.learning_rate:g}, number of trees: {count}"

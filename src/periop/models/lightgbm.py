@@ -48,11 +48,6 @@ class LightGBM(RiskModel):
         self._parameters = self._parameters | parameters
         return self
 
-    @property
-    def effort(self) -> float:
-        trees, leaves = (self._settings()[name] / _USUAL[name] for name in _SIZE)
-        return trees * leaves**0.5
-
     def _settings(self) -> dict[str, Any]:
         return _USUAL | canonical_parameters(self._parameters)
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 _REFERENCES = 8
-WALKS = 2 * _REFERENCES
 _CELLS_AT_ONCE = 4_000_000
 
 

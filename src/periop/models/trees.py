@@ -89,10 +89,6 @@ class RandomForest(DecisionTree):
     min_samples_leaf: PositiveInt = 10
     smoothing: PositiveFloat = 10.0
 
-    @property
-    def effort(self) -> float:
-        return self.n_estimators / RandomForest.n_estimators
-
     def describe(self) -> str:
         return (
             f"A random forest of {self.n_estimators} trees {self._size()}, "

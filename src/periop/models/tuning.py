@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from periop.core.errors import import_extra
 from periop.core.options import Duration, Options, format_duration
 from periop.core.parallel import run_jobs
+from periop.core.progress import now_at
 from periop.models.fitting import DivergedError, Learner, too_few_events
 from periop.models.holdout import has_both_classes, inner_folds
 from periop.models.recalibration import fit_line
@@ -133,6 +134,7 @@ class Tuning(Options):
         for done, _ in enumerate(trials(space, loss, learner.seed), 1):
             if done == self.most_trials or time.monotonic() >= deadline:
                 break
+            now_at(f"at trial {done + 1}" + f" of {self.most_trials}" * (self.time is None))
         return sorted(tried.values(), key=lambda trial: sign * trial[1])
 
     def _score(self, learner: Learner, rows: Rows, held: np.ndarray) -> float:

@@ -91,7 +91,7 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
         [FitJob(part, entry) for entry, part in product(study.models, runner.parts(more))]
         for more, _ in further
     ]
-    # All at once, so that the time said beforehand covers them and no core is idle.
+    # All at once, so that no core is idle.
     finished = iter(runner.fit([job for each in (jobs, *further_jobs) for job in each]))
     fits, *further_fits = (list(islice(finished, len(each))) for each in (jobs, *further_jobs))
     leading = [(job.part, fit) for job, fit in zip(jobs, fits, strict=True) if job.leads]

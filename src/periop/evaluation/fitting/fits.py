@@ -16,7 +16,6 @@ from periop.core.parallel import finished_jobs
 from periop.core.progress import note
 from periop.evaluation.fitting import explaining, held_out
 from periop.evaluation.fitting.design import Design, Part
-from periop.evaluation.fitting.duration import say_how_long
 from periop.evaluation.fitting.replay import replayed_thresholds
 from periop.features.base import YES_NO, Feature
 from periop.models.entry import ModelEntry
@@ -170,9 +169,8 @@ def fit_all(
     for number, job in enumerate(jobs):
         if number not in fits:
             batches.setdefault("models" if scheduler else job.entry.name, []).append(number)
-    if not scheduler:
-        say_how_long(design, [[jobs[number] for number in batch] for batch in batches.values()])
-    for name, batch in batches.items():
+    for turn, (name, batch) in enumerate(batches.items(), 1):
+        name += f" (model {turn} of {len(batches)})" * (len(batches) > 1)
         waiting = [jobs[number] for number in batch]
         work = partial(fit_one, design)
         for place, fit in finished_jobs(work, waiting, f"Fitting {name}", scheduler=scheduler):

@@ -1,8 +1,7 @@
 """The estimator around a network: inputs, device, optimizer, explanations and files."""
 
-import math
 import threading
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -15,9 +14,9 @@ from scipy.special import logit
 from periop.models.base import Arrays
 from periop.models.calibration import fit_blend
 from periop.models.design import Design
-from periop.models.holdout import INNER_FOLDS, has_both_classes
+from periop.models.holdout import has_both_classes
 from periop.models.neural.layers import Inputs, Net, Targets
-from periop.models.neural.training import predict, steps_an_epoch, time_batch, train, workers
+from periop.models.neural.training import predict, train, workers
 from periop.models.recalibration import LEAST_SLOPE
 from periop.models.sampled_shap import reference_rows, sampled_contributions
 from periop.models.stopping import StoppingModel
@@ -30,7 +29,6 @@ Width = Annotated[int, Field(ge=1, le=4096)]
 _BUILDING = threading.Lock()
 _FEWEST_ROWS_FOR_CUDA = 1000
 _SLOPE_SD = 0.5  # of the calibration slope around 1, before the watched patients are seen
-_USUAL_STEPS_TO_BEST = 100  # on clinical tables; a lower learning rate takes more
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -51,23 +49,6 @@ class NeuralModel(StoppingModel):
 
     def _architecture(self) -> str:
         raise NotImplementedError
-
-    def cost(self, rows: int, features: int) -> tuple[float, float, int]:
-        """The fields of `cost.Cost`, from timing a few steps on this machine."""
-        trial, device = copy(self), self._device()
-        trial.design_ = Design.fit(np.zeros((1, features)), np.zeros(features, int))
-        training = rows - rows // INNER_FOLDS
-        steps = steps_an_epoch(training, self.batch_size)
-        net = trial._new_net(1).to(device)
-        batch = max(training // steps, 2)
-        inputs = trial._inputs(np.zeros((batch, features)), device)
-        step, scoring = time_batch(net, self._new_optimizer(net), inputs)
-        usual = type(self).learning_rate if self.optimizer == "adamw" else 2 * (1 - self.momentum)
-        to_best = _USUAL_STEPS_TO_BEST * (usual / self.learning_rate) ** 0.5
-        epochs = min(self.epochs, self.patience + 2 + to_best / steps)
-        cores = math.ceil(batch / net.rows_at_once) if device.type == "cpu" else 0
-        # A fitted net scores in float64, at half the speed.
-        return epochs * (steps * step + (rows - training) * scoring), 2 * scoring, cores
 
     def describe(self) -> str:
         method = "AdamW" if self.optimizer == "adamw" else f"SGD with momentum {self.momentum:g}"

@@ -1,7 +1,6 @@
 """The one training loop: shuffled batches, and early stopping on watched rows."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,7 +18,6 @@ from periop.models.neural.layers import Dropout, Inputs, Net, Targets
 Map = Callable[..., Iterator[Any]]
 _FEWEST_STEPS_AN_EPOCH = 12
 _SMALLEST_BATCH = 16
-_TYPICAL_EPOCH = 9
 _ROWS_AT_ONCE_ON_CUDA = 1024
 
 
@@ -62,29 +60,6 @@ def predict(net: Net, inputs: Inputs, rows: Tensor, spread: Map) -> Tensor:
 def steps_an_epoch(rows: int, batch_size: int) -> int:
     """Few rows get smaller batches, or patience would run out before anything was learned."""
     return max(math.ceil(rows / batch_size), min(_FEWEST_STEPS_AN_EPOCH, rows // _SMALLEST_BATCH))
-
-
-def time_batch(net: Net, optimizer: torch.optim.Optimizer, batch: Inputs) -> tuple[float, float]:
-    """This thread's seconds for a step on the batch, and for scoring one row, from one piece."""
-    device, random = batch.values.device, np.random.default_rng(0)
-    pieces = _pieces(net, torch.arange(len(batch.values), device=device))
-    ones = batch.values.new_ones(len(batch.values), 1)
-    net.start_epoch(_TYPICAL_EPOCH, batch)
-
-    def timed(job: Callable[[], object]) -> float:
-        started = time.thread_time()
-        job()
-        net.prior.cpu()  # waits for a GPU
-        return time.thread_time() - started
-
-    def step() -> None:
-        _set_gradients(net.train(), batch, Targets(ones, ones), pieces[0], random, map)
-        optimizer.step()
-
-    with workers(device):
-        stepping = min(timed(step) for _ in range(3))
-        scoring = min(timed(lambda: predict(net.eval(), batch, pieces[0], map)) for _ in range(2))
-    return stepping * len(pieces), scoring / len(pieces[0])
 
 
 def train(

@@ -27,10 +27,6 @@ class RowStep(Options):
     @abstractmethod
     def describe(self) -> str: ...
 
-    def growth(self, rows: Rows) -> float:
-        """How many times as many rows there will be, from the labels alone."""
-        return 1.0
-
 
 def _rarer_and_commoner(rows: Rows) -> list[np.ndarray]:
     return sorted([np.flatnonzero(rows.has_event), np.flatnonzero(~rows.has_event)], key=len)
@@ -83,9 +79,6 @@ class Undersample(RowStep):
         kept = random.permutation(commoner)[: round(len(rarer) / self.ratio)]
         return rows.take(np.sort(np.concatenate([rarer, kept])))
 
-    def growth(self, rows: Rows) -> float:
-        return min(1.0, len(_rarer_and_commoner(rows)[0]) * (1 + 1 / self.ratio) / len(rows))
-
     def describe(self) -> str:
         return f"the commoner class undersampled to {1 / self.ratio:g} for each of the rarer"
 
@@ -119,9 +112,6 @@ class Smote(RowStep):
             changed[column.name] = values[first] + share * step
         return _with_copies(rows, rarer[first], pl.DataFrame(changed))
 
-    def growth(self, rows: Rows) -> float:
-        return max(1.0, len(_rarer_and_commoner(rows)[1]) * (1 + self.ratio) / len(rows))
-
     def describe(self) -> str:
         return f"SMOTE with {self.neighbors} neighbors, to a class ratio of {self.ratio:g}"
 
@@ -149,9 +139,6 @@ class Augment(RowStep):
     def _copies(self, rows: Rows) -> np.ndarray:
         folds = [self._fold(*pair) for pair in zip(rows.outcomes, rows.labels.T, strict=True)]
         return np.maximum(((rows.labels == 1) * np.array(folds)).max(axis=1) - 1, 0)
-
-    def growth(self, rows: Rows) -> float:
-        return 1 + self._copies(rows).mean()
 
     def resample(self, rows: Rows, random: np.random.Generator) -> Rows:
         sources = np.repeat(np.arange(len(rows)), self._copies(rows))
