@@ -13,10 +13,10 @@ def measure() -> list[Result]:
     analysis = build_analysis(load_study(STUDY))
     [step] = analysis.plan.steps
     codes, rows = analysis.collected[step.name], analysis.rows
-    training = rows.select("case_id", "patient_id", death=analysis.labels["death"]["label"])
+    training = rows.select("prediction_id", "patient_id", death=analysis.labels["death"]["label"])
 
     def mine() -> None:
-        step.apply(step.fit(codes, training, 0), codes, rows["case_id"])
+        step.apply(step.fit(codes, training, 0), codes, rows["prediction_id"])
 
     return [
         Result(

@@ -12,7 +12,7 @@ from periop.core.yaml_text import parse_yaml
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 from periop.scores.critical_values import critical_limits
-from periop.scores.tables import highest_score
+from periop.scores.lookups import highest_score
 from tests.extract.support import cases_of, labs_of, read_all
 
 

@@ -13,8 +13,8 @@ from tests.features.tables import DAY, cut_data, one_case
 def cohort_of(code_lists, patients=None, **labels):
     ids = [f"c{number:03}" for number in range(len(code_lists))]
     rows = [(case, code) for case, codes in zip(ids, code_lists, strict=True) for code in codes]
-    collected = pl.DataFrame(rows, {"case_id": pl.String, "code": pl.String}, orient="row")
-    return collected, pl.DataFrame({"case_id": ids, "patient_id": patients or ids, **labels})
+    collected = pl.DataFrame(rows, {"prediction_id": pl.String, "code": pl.String}, orient="row")
+    return collected, pl.DataFrame({"prediction_id": ids, "patient_id": patients or ids, **labels})
 
 
 def test_the_ratio_of_a_worked_example():
@@ -55,7 +55,7 @@ def test_ranks_and_columns_match_brute_force(seed):
         )
         for rank, (ratio, pair, events, others, sign) in enumerate(expected)
     ]
-    columns = step.apply(state, collected, training["case_id"].reverse()).reverse()
+    columns = step.apply(state, collected, training["prediction_id"].reverse()).reverse()
     for _, (a, b), *_ in expected:
         assert columns[f"pair_{a}_{b}"].to_list() == [
             (a in c and b in c) if c else None for c in code_lists
@@ -86,8 +86,8 @@ def test_each_outcome_brings_its_own_pairs():
     state = step.fit(*cohort, 0)
     assert [feature.name for feature in step.features(state)] == ["pair_A_B", "pair_C_D"]
     collected, rows = cohort_of([[], ["Z"]])
-    assert step.apply(state, collected, rows["case_id"]).rows() == [(None, None), (0, 0)]
-    assert step.apply(state, collected.clear(), rows["case_id"].clear()).shape == (0, 2)
+    assert step.apply(state, collected, rows["prediction_id"]).rows() == [(None, None), (0, 0)]
+    assert step.apply(state, collected.clear(), rows["prediction_id"].clear()).shape == (0, 2)
 
 
 @pytest.mark.parametrize("codes", [[], ["A"]])

@@ -47,7 +47,7 @@ def test_a_day_counts_its_own_summarized_results():
     ]  # fmt: skip
     labs = frame([{"time": t, "test": x, "value": v} for t, x, v in results], patient_id="q")
     step, collected, rows = learned({"labs": labs})
-    found = step.apply(state, collected, rows["case_id"].reverse())
+    found = step.apply(state, collected, rows["prediction_id"].reverse())
     assert found.columns == [feature.name for feature in step.features(state)]
     assert found.reverse().rows() == [
         approx((2, 1, 2 / 3, 1 / 3, 3 / SD)),
@@ -55,10 +55,10 @@ def test_a_day_counts_its_own_summarized_results():
         (None,) * 5,
         (None,) * 5,
     ]
-    assert step.apply(state, collected, rows["case_id"][1:2]).equals(found[2:3])
-    assert step.apply(state, collected.clear(), rows["case_id"].clear()).is_empty()
+    assert step.apply(state, collected, rows["prediction_id"][1:2]).equals(found[2:3])
+    assert step.apply(state, collected.clear(), rows["prediction_id"].clear()).is_empty()
     assert (
-        step.apply(fitted(results_of("lot", [7])), collected, rows["case_id"]).count().row(0)
+        step.apply(fitted(results_of("lot", [7])), collected, rows["prediction_id"]).count().row(0)
         == (0,) * 5
     )
 
@@ -66,7 +66,7 @@ def test_a_day_counts_its_own_summarized_results():
 def test_a_case_counts_the_latest_result_known_by_its_moment():
     data = one_case({"end": 120}, labs=[(-DAY, "odd", 50), (60, "odd", 14), (121, "odd", 90)])
     step, collected, rows = learned(data, moment="end")
-    found = step.apply(fitted(results_of("odd", USUAL)), collected, rows["case_id"])
+    found = step.apply(fitted(results_of("odd", USUAL)), collected, rows["prediction_id"])
     assert found.row(0) == approx((1, 0, 1, 0, 4 / SD))
 
 
@@ -79,7 +79,7 @@ def test_thousands_of_tests_agree_with_pandas():
         value=random.standard_t(3, size),
     )
     step, collected, rows = learned({"labs": labs})
-    ours = step.apply(step.fit(collected, rows, 0), collected, rows["case_id"])
+    ours = step.apply(step.fit(collected, rows, 0), collected, rows["prediction_id"])
 
     table = labs.to_pandas()
     low, high = (table.groupby("test")["value"].transform("quantile", q) for q in (0.25, 0.75))

@@ -22,7 +22,7 @@ def test_a_saved_plan_gives_the_same_inputs():
     plan, records, rows, _ = prepare(DATA, moment="start + 15min", predictors=["age"])
     inputs = plan.inputs(plan.known(records, rows))
     saved = json.loads(json.dumps(plan.model_dump(mode="json")))
-    assert saved["moment"] == "start + 15min"
+    assert saved["schedule"] == "start + 15min"
     for copy in (FeaturePlan.model_validate(saved), pickle.loads(pickle.dumps(plan))):
         assert_frame_equal(copy.inputs(copy.known(records, copy.rows(records))), inputs)
     assert plan.tables == {"cases", "labs", "vitals", "drugs", "diagnoses", "events"}

@@ -32,9 +32,9 @@ def cohort_of(traces):
     ids = [f"c{number:03}" for number in range(len(traces))]
     lists = pl.Series([list(map(float, x)) for x in traces], dtype=pl.List(pl.Float64))
     collected = pl.DataFrame(
-        {"case_id": ids, "trace": lists, "minutes": [5.0 * len(x) for x in traces]}
+        {"prediction_id": ids, "trace": lists, "minutes": [5.0 * len(x) for x in traces]}
     )
-    return collected, pl.DataFrame({"case_id": ids, "patient_id": ids})
+    return collected, pl.DataFrame({"prediction_id": ids, "patient_id": ids})
 
 
 def test_a_trace_is_clean_means_within_the_case_and_gaps_are_not_bridged():
@@ -68,17 +68,17 @@ def test_planted_clusters_are_found_and_named_from_the_lowest(shapes):
     collected, training = planted(shapes)
     step = Trajectories(most_clusters=5, smallest_cluster=5)
     state = json.loads(json.dumps(step.fit(collected, training, 0)))
-    placed = step.apply(state, collected, training["case_id"])
+    placed = step.apply(state, collected, training["prediction_id"])
     assert placed["trajectory"].to_list() == list(np.repeat(list("ABC"[: len(shapes)]), 20))
     assert placed["trajectory_distance_a"][-20:].mean() == pytest.approx(40, abs=6)
-    alone = step.apply(state, collected[[31]], training["case_id"][[31]])
+    alone = step.apply(state, collected[[31]], training["prediction_id"][[31]])
     assert_frame_equal(alone, placed[[31]], check_exact=True)
 
 
 def test_relative_traces_differ_by_shape_alone():
     collected, training = planted(["low", "dip", "high"])
     step = Trajectories(clusters=2, relative=True)
-    placed = step.apply(step.fit(collected, training, 0), collected, training["case_id"])[
+    placed = step.apply(step.fit(collected, training, 0), collected, training["prediction_id"])[
         "trajectory"
     ]
     assert set(placed[:20]) == set(placed[40:]) != set(placed[20:40])
@@ -110,7 +110,7 @@ def test_past_the_sample_each_case_is_only_placed():
     state = step.fit(collected, training, 0)
     assert state["patients"] == 40
     assert (
-        step.apply(state, collected, training["case_id"])["trajectory"].to_list()
+        step.apply(state, collected, training["prediction_id"])["trajectory"].to_list()
         == ["A"] * 50 + ["B"] * 50
     )
 
@@ -119,8 +119,8 @@ def test_a_case_without_a_trace_has_no_cluster():
     step = Trajectories(clusters=2)
     state = step.fit(*planted(["low", "high"]), 0)
     collected, rows = cohort_of([[]])
-    assert step.apply(state, collected, rows["case_id"]).row(0) == (None, 0, None, None)
-    assert step.apply(state, collected.clear(), rows["case_id"].clear()).shape == (0, 4)
+    assert step.apply(state, collected, rows["prediction_id"]).row(0) == (None, 0, None, None)
+    assert step.apply(state, collected.clear(), rows["prediction_id"].clear()).shape == (0, 4)
 
 
 @pytest.mark.parametrize(

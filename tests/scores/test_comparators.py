@@ -4,7 +4,7 @@ import pytest
 
 from periop.core.errors import InputError
 from periop.scores.registry import KINDS, parse_comparator
-from periop.task.cut import cut
+from periop.task.cut import Known
 from periop.task.schedules.moments import Moment
 from tests.outcomes.hospital import at, case, creatinine, extract_of
 
@@ -19,7 +19,7 @@ def scored(entry, moment="end", **tables):
     [shard] = extract.shards()
     records, _ = shard.load()
     rows = moment.rows(records)
-    return comparator.score(cut(records, rows), rows).to_dict(as_series=False)
+    return comparator.score(Known(records, rows), rows).to_dict(as_series=False)
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,9 @@ def hospital(tmp_path_factory):
 def inputs(plan, records, case_ids=None, every_moment=False):
     rows = plan.rows(records, every_moment)
     if case_ids is not None:
-        rows = rows.filter(pl.col("case_id").is_in(case_ids))
-    return rows.select("case_id").hstack(plan.inputs(plan.known(records, rows))).sort("case_id")
+        rows = rows.filter(pl.col("prediction_id").is_in(case_ids))
+    found = plan.inputs(plan.known(records, rows))
+    return rows.select(case_id="prediction_id").hstack(found).sort("case_id")
 
 
 def of_patients(records, patients):
@@ -85,7 +86,8 @@ def test_nothing_after_the_moment_changes_a_feature(hospital, moment, seed):
     if moment == "lab_day":  # a later result that day would be a new whole day, but not a part-day
         rows = plan.rows(records, every_moment=True)
     random = np.random.default_rng(seed)
-    case, patient, predicted_at = rows.row(int(random.integers(rows.height)))[:3]
+    keys = rows.select("prediction_id", "patient_id", "predicted_at")
+    case, patient, predicted_at = keys.row(int(random.integers(rows.height)))
     own = of_patients(records, [patient])
     before = inputs(plan, own, [case], every_moment=True)
     after = inputs(plan, other_future(own, predicted_at, random), [case], every_moment=True)

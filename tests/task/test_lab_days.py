@@ -39,9 +39,10 @@ def test_one_row_a_day_at_its_last_result():
 def test_part_days_end_as_the_whole_day_does():
     plan, records, _, _ = prepare(DATA, moment="lab_day")
     rows = plan.rows(records, every_moment=True)
+    assert rows["case_id"][0] == rows["case_id"][1] == "p@2021-03-10"
     parts = rows.select("case_id", "predicted_at").hstack(plan.inputs(plan.known(records, rows)))
     assert parts["sodium_last"].to_list() == [140, 132, 132, 139]
-    assert parts["case_id"].is_unique().all()
+    assert rows["prediction_id"].is_unique().all()
     assert parts[1:].drop("case_id").equals(table(DATA, moment="lab_day").drop("case_id"))
 
 

@@ -16,7 +16,6 @@ from periop.core.problems import Problem, collected, worst_first
 from periop.dataset.building import open_study, refuse_no_cases
 from periop.dataset.examining import Examination, examine
 from periop.dataset.result import Analysis
-from periop.dataset.usage import outcome_tables
 from periop.evaluation.adequacy import count_parameters
 from periop.evaluation.sample_size import development_size, validation_size
 from periop.extract.columns import find_column, visible
@@ -104,7 +103,7 @@ def _unusable(found: Examination, analysis: Analysis) -> list[Problem]:
         explained = any(
             find_column(stop.column, sources)
             if sources
-            else stop.table in {"cases", *outcome_tables(outcome)} or not outcome_tables(outcome)
+            else stop.table in {"cases", *outcome.reads()} or not outcome.reads()
             for stop in stops
         )
         if events in (0, known) and not explained:

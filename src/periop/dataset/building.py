@@ -174,20 +174,21 @@ def refuse_no_cases(flow: list[FlowStep]) -> None:
 
 def whole_analysis(parts: list[Analysis], quality: Quality, extract: Extract) -> Analysis:
     """The shards' tables as one. `parts` is emptied, so that memory never holds both twice."""
-    whole = replace(_joined(parts), flow=merge_flows(part.flow for part in parts), quality=quality)
+    whole = replace(joined(parts), flow=merge_flows(part.flow for part in parts), quality=quality)
     whole = replace(whole, dated=extract.dated)
     if counts := [part.coverage for part in parts if part.coverage is not None]:
         whole = replace(whole, coverage=merge_coverage(counts, extract.dated))
     if earlier := [part.interim for part in parts if part.interim]:
-        whole = replace(whole, interim=_in_fixed_order(_joined(earlier), False))
+        whole = replace(whole, interim=_in_fixed_order(joined(earlier), False))
     parts.clear()
     return _in_fixed_order(whole, extract.numbered)
 
 
-def _joined(parts: list[Analysis]) -> Analysis:
+def joined(parts: list[Analysis]) -> Analysis:
+    """The rows of all these tables, one after another and without a copy."""
     parts = [part for part in parts if part.rows.height] or parts[:1]
 
-    def joined(field: str) -> dict[str, pl.DataFrame]:
+    def by_name(field: str) -> dict[str, pl.DataFrame]:
         each = [getattr(part, field) for part in parts]
         return {name: stacked([frames[name] for frames in each]) for name in each[0]}
 
@@ -195,13 +196,11 @@ def _joined(parts: list[Analysis]) -> Analysis:
         parts[0],
         rows=stacked([part.rows for part in parts]),
         inputs=stacked([part.inputs for part in parts]),
-        features=parts[0].plan.features(),
-        labels=joined("labels"),
-        comparators=joined("comparators"),
-        collected={
-            name: frame.sort("prediction_id", maintain_order=True)
-            for name, frame in joined("collected").items()
-        },
+        features=parts[0].features or parts[0].plan.features(),
+        labels=by_name("labels"),
+        comparators=by_name("comparators"),
+        collected=by_name("collected"),
+        interim=None,
     )
 
 
@@ -213,7 +212,11 @@ def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 def _in_fixed_order(analysis: Analysis, numbered: bool) -> Analysis:
     """An order that no file's order changes: row numbers give way to the rows' contents."""
-    rows = analysis.rows
+    collected = {
+        name: frame.sort("prediction_id", maintain_order=True)
+        for name, frame in analysis.collected.items()
+    }
+    analysis, rows = replace(analysis, collected=collected), analysis.rows
     keys = ["prediction_id"]
     if numbered:
         given_patients = not rows["patient_id"].equals(rows["case_id"])

@@ -32,7 +32,7 @@ def without_made_up_dates(study: Study, extract: Extract) -> Study:
 
 def _uses_of_dates(study: Study, extract: Extract) -> Iterator[tuple[str, str, str]]:
     schema = {} if extract.cases is None else extract.cases.schema
-    times = {"predicted_at", "day"}.difference(schema)
+    times = {"predicted_at", *study.schedule.own_dates}.difference(schema)
     times |= {name for name, dtype in schema.items() if dtype.is_temporal()}
 
     def among(names: Iterable[str]) -> list[str]:

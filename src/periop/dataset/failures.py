@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from periop.core.problems import Problem, collected, raise_all, worst_first
-from periop.dataset.usage import comparator_tables, outcome_tables
 from periop.extract.quality import Quality
 from periop.extract.records import Records
 from periop.extract.sharding.shards import Shard
@@ -104,7 +103,7 @@ class Failures:
             outcomes = {
                 name: each
                 for name, each in outcomes.items()
-                if sound("outcomes", name, lost & outcome_tables(each) or _lacks(each, outcomes))
+                if sound("outcomes", name, lost & each.reads() or _lacks(each, outcomes))
             }
         features = [
             part
@@ -114,7 +113,7 @@ class Failures:
         comparators = [
             each
             for each in study.comparators
-            if sound("comparators", each.name, lost & comparator_tables(each))
+            if sound("comparators", each.name, lost & each.reads())
         ]
         changes = {
             "outcomes": outcomes,
@@ -175,10 +174,10 @@ def try_parts(
                 with failures.of("features", part.name):
                     part.compute(known) if isinstance(part, Block) else part.collect(known)
         for comparator in comparators:
-            if lost.isdisjoint(comparator_tables(comparator)):
+            if lost.isdisjoint(comparator.reads()):
                 with failures.of("comparators", comparator.name):
                     comparator.score(known, rows)
         for name, outcome in outcomes.items():
-            if lost.isdisjoint(outcome_tables(outcome)) and not isinstance(outcome, AnyOutcome):
+            if lost.isdisjoint(outcome.reads()) and not isinstance(outcome, AnyOutcome):
                 with failures.of("outcomes", name):
                     outcome.label(rows, records)

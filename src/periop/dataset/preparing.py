@@ -1,9 +1,7 @@
 """Settle a study against its extract, before any shard is read."""
 
-from contextlib import suppress
 from typing import Any
 
-from periop.core.errors import InputError
 from periop.dataset.dates import without_made_up_dates
 from periop.dataset.failures import Failures, chosen_features, try_parts
 from periop.dataset.predictors import column_named, predictor_columns
@@ -21,7 +19,8 @@ def with_parts_prepared(study: Study, extract: Extract, failures: Failures) -> S
     """The study with its outcomes and comparators settled, as far as they can be."""
     with failures.of("dates"):
         study = without_made_up_dates(study, extract)
-    study = _with_schedule_defaults(study, extract)
+    with failures.of("schedule"):
+        study = _with_schedule_defaults(study, extract)
     outcomes, comparators = dict(study.outcomes), list(study.comparators)
     for name, outcome in study.outcomes.items():
         with failures.of("outcomes", name):
@@ -34,13 +33,12 @@ def with_parts_prepared(study: Study, extract: Extract, failures: Failures) -> S
 
 def _with_schedule_defaults(study: Study, extract: Extract) -> Study:
     """Unless told otherwise: the schedule's comparators, and thresholds by replay if it can be."""
-    schedule, comparators = study.schedule, list(study.comparators)
+    schedule, comparators = study.schedule, study.comparators
     changes: dict[str, Any] = {}
     if "comparators" not in study.model_fields_set:
-        for name in schedule.default_comparators:
-            with suppress(InputError):  # the data does not allow it
-                comparators.append(parse_comparator(name).prepare(extract, schedule))
-                changes["comparators"] = comparators
+        defaults = map(parse_comparator, schedule.default_comparators)
+        if comparators := [each for each in defaults if each.suits(extract)]:
+            changes["comparators"] = comparators
     if "thresholds" not in study.model_fields_set and schedule.several_moments:
         listed = schedule.by_day and any(isinstance(each, CriticalValues) for each in comparators)
         rules = ["replay", "workload", "youden"] if listed else ["replay", "youden"]

@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from periop.core.errors import InputError
+from periop.drafting.column_roles import case_columns, table_columns
 from periop.drafting.matching import Sample
-from periop.drafting.parts import case_columns, table_columns
 from periop.drafting.quoting import sql_name
 from periop.extract.columns import loose, snake_case
 from periop.extract.formats.files import SUFFIXES, find_tables, read_raw, reading_errors, table_of

@@ -18,16 +18,26 @@ if TYPE_CHECKING:
 
 YES_NO = "yes/no"  # the unit of a feature that is 1 or 0
 
+State = dict[str, Any]  # what a fitted step has learned, as JSON
+
 
 @dataclass(frozen=True)
 class Feature:
-    """One input of a model, in plain words."""
+    """One input of a model, in plain words.
+
+    Args:
+        name: Its column.
+        label: What a report calls it.
+        unit: Its unit, or `YES_NO`.
+        source: The block or step that makes it, or `cases` for a predictor.
+        follows_value: The label completes a sentence, as in "23 minutes with ...".
+    """
 
     name: str
     label: str
     unit: str = ""
     source: str = "cases"
-    follows_value: bool = False  # the label completes a sentence: "23 minutes with ..."
+    follows_value: bool = False
 
     @property
     def label_with_unit(self) -> str:
@@ -45,19 +55,41 @@ class Feature:
         return f"{self.label}: {value} {self.unit}".rstrip()
 
 
-class Block(Options):
-    """Features that depend on one patient's rows alone, so shards compute them apart."""
+class FeatureKind(Options):
+    """An entry of a study's `features`. Its fields are its settings there.
+
+    Attributes:
+        name: What a study calls it.
+        tables: The tables without which it cannot be used.
+    """
 
     name: ClassVar[str]
     tables: ClassVar[tuple[str, ...]]
 
     def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
-        """Fix what was left open, so that every shard and prediction has the same columns."""
+        """Fix what was left open, so that every shard and prediction has the same columns.
+
+        Args:
+            extract: The whole development data. No label may be drawn from it.
+            schedule: When the study predicts.
+        """
         return self
 
     def reads(self) -> set[str]:
-        """The tables that this block needs once it is resolved."""
+        """The tables that it needs once it is resolved."""
         return set(self.tables)
+
+    def changed(self, **settings: Any) -> Self:
+        """A copy with other `settings`. `model_copy` would carry cached values over."""
+        own = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self)(**(own | settings))
+
+
+class Block(FeatureKind):
+    """Features that depend on one patient's rows alone, so shards compute them apart.
+
+    A new block needs `name`, `tables`, `features` and `compute`.
+    """
 
     def optional_columns(self) -> set[str]:
         """Columns of cases that count if they are there, and that most cases do without."""
@@ -68,20 +100,20 @@ class Block(Options):
         return set()
 
     def features(self) -> list[Feature]:
+        """Its columns, in order."""
         raise NotImplementedError
 
     def compute(self, known: Known) -> pl.DataFrame:
-        """One row for each of `known.rows`, with the columns of `features`."""
+        """One row for each of `known.rows`, with the columns of `features`.
+
+        Args:
+            known: All that was known at each row's moment.
+        """
         raise NotImplementedError
 
     @cached_property
     def columns(self) -> list[str]:
         return [feature.name for feature in self.features()]
-
-    def changed(self, **settings: Any) -> Self:
-        """A copy with other settings. `model_copy` would carry cached values over."""
-        own = {name: getattr(self, name) for name in type(self).model_fields}
-        return type(self)(**(own | settings))
 
     def frame(self, matrix: np.ndarray) -> pl.DataFrame:
         """A (features, rows) matrix as this block's columns, without a copy; NaN is missing."""
@@ -94,41 +126,53 @@ class Block(Options):
         )
 
 
-class Step(Options):
-    """Features that learn from the training part's already-cut rows, once for each split."""
+class Step(FeatureKind):
+    """Features that learn from the training rows, once for each split.
 
-    name: ClassVar[str]
-    tables: ClassVar[tuple[str, ...]]
-
-    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
-        """Fix what depends on the extract but on no label, such as which tables are there."""
-        return self
-
-    def reads(self) -> set[str]:
-        return set(self.tables)
+    A new step needs `name`, `tables`, `collect`, `fit`, `apply` and `features`.
+    """
 
     def collect(self, known: Known) -> pl.DataFrame:
-        """What `fit` and `apply` need of these rows: a long frame keyed by prediction_id."""
+        """What `fit` and `apply` need, as a frame of any length with a column `prediction_id`.
+
+        Args:
+            known: All that was known at each row's moment.
+        """
         raise NotImplementedError
 
-    def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> dict[str, Any]:
-        """JSON state with no patient's data. `training`: prediction_id, patient_id and the labels."""
+    def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> State:
+        """Learn a state, which is saved with the model and so must hold no patient's data.
+
+        Args:
+            collected: What `collect` gave for the training rows.
+            training: Their `prediction_id` and `patient_id`, and a label for each outcome.
+            seed: For anything random.
+        """
         raise NotImplementedError
 
-    def apply(
-        self, state: dict[str, Any], collected: pl.DataFrame, prediction_ids: pl.Series
-    ) -> pl.DataFrame:
-        """One row for each of `prediction_ids`, with the columns of `features`."""
+    def apply(self, state: State, collected: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+        """One row for each of `ids`, with the columns of `features`.
+
+        Args:
+            state: What `fit` gave.
+            collected: What `collect` gave, perhaps for other rows too.
+            ids: The `prediction_id` of each row that is wanted.
+        """
         raise NotImplementedError
 
-    def features(self, state: dict[str, Any]) -> list[Feature]:
+    def features(self, state: State) -> list[Feature]:
+        """Its columns, in order, given the `state` that `fit` gave."""
         raise NotImplementedError
 
     def exhibits(
-        self,
-        state: dict[str, Any],
-        collected: pl.DataFrame,
-        rows: pl.DataFrame,
-        labels: pl.DataFrame,
+        self, state: State, collected: pl.DataFrame, rows: pl.DataFrame, labels: pl.DataFrame
     ) -> list[Exhibit]:
+        """Tables and figures for the report.
+
+        Args:
+            state: What `fit` gave for the saved model.
+            collected: What `collect` gave.
+            rows: The predictions to describe.
+            labels: Theirs, with a column for each outcome.
+        """
         return []

@@ -15,7 +15,7 @@ from periop.core.disclosure import SMALLEST_SHOWN_COUNT, is_small
 from periop.core.errors import InputError
 from periop.core.exhibits import Exhibit
 from periop.extract.parsing.codes import ICD
-from periop.features.base import YES_NO, Feature, Step
+from periop.features.base import YES_NO, Feature, State, Step
 from periop.task.arrays import floats, positions
 from periop.task.cut import Known
 
@@ -51,7 +51,7 @@ class ComorbidityPairs(Step):
         }
         return pl.DataFrame(columns).drop_nulls()
 
-    def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> dict[str, Any]:
+    def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> State:
         codes = collected["code"].unique().sort()
         cases = _incidence(collected, training["prediction_id"], codes)
         coded = np.bincount(cases.indices, minlength=training.height) > 0
@@ -101,34 +101,26 @@ class ComorbidityPairs(Step):
             for pair in islice(filter(is_shared, order), self.top)
         ]
 
-    def apply(
-        self, state: dict[str, Any], collected: pl.DataFrame, prediction_ids: pl.Series
-    ) -> pl.DataFrame:
+    def apply(self, state: State, collected: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
         pairs = _chosen(state)
         codes, place = np.unique(pairs, return_inverse=True)
         # The spare last code is all the others, and the spare last row all other cases.
-        has = np.zeros((len(codes) + 1, len(prediction_ids) + 1), bool)
-        has[
-            positions(collected["code"], codes.tolist()),
-            positions(collected["prediction_id"], prediction_ids),
-        ] = 1
+        has = np.zeros((len(codes) + 1, len(ids) + 1), bool)
+        row = positions(collected["prediction_id"], ids)
+        has[positions(collected["code"], codes.tolist()), row] = 1
         both = np.asarray(has[place.reshape(-1, 2), :-1].all(axis=1), np.float32)
         both[:, ~has[:, :-1].any(axis=0)] = np.nan
         names = [feature.name for feature in self.features(state)]
         return pl.DataFrame(dict(zip(names, both, strict=True)), nan_to_null=True)
 
-    def features(self, state: dict[str, Any]) -> list[Feature]:
+    def features(self, state: State) -> list[Feature]:
         return [
             Feature(f"pair_{a}_{b}", f"Diagnoses {a} and {b}", YES_NO, self.name)
             for a, b in _chosen(state)
         ]
 
     def exhibits(
-        self,
-        state: dict[str, Any],
-        collected: pl.DataFrame,
-        rows: pl.DataFrame,
-        labels: pl.DataFrame,
+        self, state: State, collected: pl.DataFrame, rows: pl.DataFrame, labels: pl.DataFrame
     ) -> list[Exhibit]:
         return [_tiers(outcome, **found) for outcome, found in state.items() if found["pairs"]]
 
@@ -141,16 +133,13 @@ def log_likelihood_ratio(cells: np.ndarray) -> np.ndarray:
     return 2 * rel_entr(cells, expected).sum(axis=(0, 1))
 
 
-def _incidence(collected: pl.DataFrame, prediction_ids: pl.Series, codes: pl.Series) -> "csc_array":
+def _incidence(collected: pl.DataFrame, ids: pl.Series, codes: pl.Series) -> "csc_array":
     """(cases, codes): 1 where the case has the code, however often."""
     from scipy.sparse import csc_array
 
-    case, code = (
-        positions(collected["prediction_id"], prediction_ids),
-        positions(collected["code"], codes),
-    )
+    case, code = (positions(collected["prediction_id"], ids), positions(collected["code"], codes))
     entries = np.ones((case >= 0).sum(), bool), (case[case >= 0], code[case >= 0])
-    return csc_array(entries, shape=(len(prediction_ids), len(codes))).astype(np.int32)
+    return csc_array(entries, shape=(len(ids), len(codes))).astype(np.int32)
 
 
 def _record(codes: list[str], ratio: float, cells: np.ndarray) -> dict[str, Any]:
@@ -167,7 +156,7 @@ def _record(codes: list[str], ratio: float, cells: np.ndarray) -> dict[str, Any]
     }
 
 
-def _chosen(state: dict[str, Any]) -> list[tuple[str, str]]:
+def _chosen(state: State) -> list[tuple[str, str]]:
     pairs = (tuple(pair["codes"]) for found in state.values() for pair in found["pairs"])
     return list(dict.fromkeys(pairs))
 

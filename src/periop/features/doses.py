@@ -1,15 +1,17 @@
 """The known doses of each row as boluses and stretches of infusion, in any unit."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import AfterValidator
 
+from periop.core.options import Duration, Options
 from periop.core.problems import Problem
 from periop.extract.parsing.values import levels_of
 from periop.extract.records import LONGEST_ANESTHETIC
-from periop.extract.terms.dose_units import conversion, parse_unit
+from periop.extract.terms.dose_units import conversion, parse_concentration, parse_unit
 from periop.task.arrays import MINUTE, NEVER, floats, microseconds, positions
 from periop.task.cut import Known
 
@@ -17,16 +19,30 @@ _WEIGHT_KG = (0.2, 650)
 _ONE_MINUTE, _MINUTES_A_DAY = timedelta(minutes=1), 1440
 
 
-@dataclass(frozen=True)
-class DoseRules:
-    """How doses are read. The block `Drugs` describes each setting."""
+def _checked_concentration(text: str) -> str:
+    parse_concentration(text)
+    return text
+
+
+class DoseRules(Options):
+    """How doses are read: the settings of the block `drugs` that need no list of drugs.
+
+    Attributes:
+        weight: The column of cases, in kg.
+        concentrations: By drug, the strength that turns a volume into an amount.
+        unconverted: Drugs whose doses in a unit that does not convert leave a case's features
+            missing. For any other drug such a dose stops the job.
+        totals_from: Whether totals and peaks count from `start` or from the `first` entry.
+        longest_gap: How long a rate runs without a new entry or a `stop`.
+        runs_until_end: Whether a rate set during an anesthetic is exempt from `longest_gap`.
+    """
 
     weight: str | None = "weight"
-    concentrations: Mapping[str, str] = field(default_factory=dict)
-    unconverted: Collection[str] = ()
-    from_start: bool = True
-    longest_gap: timedelta | None = None
-    runs_until_end: bool = True
+    concentrations: dict[str, Annotated[str, AfterValidator(_checked_concentration)]] = {}  # noqa: RUF012
+    unconverted: tuple[str, ...] = ()
+    totals_from: Literal["start", "first"] | None = None
+    longest_gap: Duration | None = None
+    runs_until_end: bool | None = None
 
 
 def inconvertible(drug: str, given: str | None, wanted: str, rows: int = 0) -> Problem:
@@ -79,7 +95,7 @@ class Doses:
 
         # Before `start` and at it, nothing has been given since: all that is known counts.
         start = known.minutes("start")[self._row]
-        self._since = np.where(rules.from_start & (start < 0), start, -np.inf)
+        self._since = np.where((rules.totals_from == "start") & (start < 0), start, -np.inf)
         self._infused = self._lasting & (self._ends > np.maximum(self._begins, self._since))
         self.lapsed = int((lapsed & self._infused).sum())
 

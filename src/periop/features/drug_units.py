@@ -10,12 +10,11 @@ from periop.core.problems import Problem, raise_all
 from periop.extract.quality import UNKNOWN_UNIT
 from periop.extract.terms.dose_units import FLUIDS, LOSSES, conversion, parse_unit
 from periop.extract.terms.terminology import terminology
-from periop.features.doses import inconvertible
+from periop.features.doses import DoseRules, inconvertible
 from periop.features.vasoactives import VASOACTIVE
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
-    from periop.features.drugs import Drugs
 
 _FEWEST_USABLE = 0.1  # of a drug's doses: with fewer, its features would say next to nothing
 _PUMPS = "concentrations: {DRUG: STRENGTH}, such as 16 ug/mL for 4 mg of norepinephrine in 250 mL"
@@ -31,21 +30,34 @@ class DrugUnits(Options):
 
 
 def choose_units(
-    block: "Drugs", drugs: Sequence[str], extract: "Extract", weighed: bool
+    drugs: Sequence[str],
+    extract: "Extract",
+    rules: DoseRules,
+    stated_units: Mapping[str, DrugUnits],
+    listed: Sequence[str],
+    weighed: bool,
 ) -> tuple[dict[str, DrugUnits], tuple[str, ...]]:
     """The units of the drugs that can have features, and the drugs with unconverted doses.
 
     Doses that do not convert are counted in the extract's quality. They stop the job only where
     they are nearly all those of a drug that periop knows or that the study lists.
 
+    Args:
+        drugs: Those that are to have features.
+        extract: For the units that they are charted in.
+        rules: For concentrations, and for the drugs that may go unconverted.
+        stated_units: The units that the study asks for.
+        listed: The drugs that the study names.
+        weighed: Whether cases has a weight.
+
     Raises:
         ProblemError: With every such drug, and one setting that settles them all.
     """
-    charted, needed = extract.units("drugs"), {*terminology("drugs").terms, *(block.drugs or ())}
-    units, unconverted, stops = {}, set(block.unconverted), []
+    charted, needed = extract.units("drugs"), {*terminology("drugs").terms, *listed}
+    units, unconverted, stops = {}, set(rules.unconverted), []
     for drug in drugs:
-        given, concentration = charted.get(drug, {}), block.concentrations.get(drug)
-        stated = block.units.get(drug)
+        given, concentration = charted.get(drug, {}), rules.concentrations.get(drug)
+        stated = stated_units.get(drug)
         amount = _stated_amount(stated) or _amount(drug, given, concentration)
         usable = {u: n for u, n in given.items() if u and conversion(u, amount, concentration)}
         lost = {unit: rows for unit, rows in given.items() if rows and unit not in usable}
@@ -58,12 +70,12 @@ def choose_units(
             problems = [inconvertible(drug, unit, amount, rows) for unit, rows in lost.items()]
         elif not (weighed or stated) and len(_bases(usable)) > 1:
             problems = [_unweighed(drug, usable)]
-        if problems and drug in needed and drug not in block.unconverted:
+        if problems and drug in needed and drug not in rules.unconverted:
             stops += problems
         else:
             _count(extract, drug, lost)
         unconverted |= {drug} if lost else set()
-    raise_all(_with_setting(stops, block.unconverted))
+    raise_all(_with_setting(stops, rules.unconverted))
     return units, tuple(sorted(unconverted))
 
 

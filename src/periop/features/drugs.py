@@ -1,17 +1,17 @@
 """Drugs, fluids, blood and losses up to the moment."""
 
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
-from pydantic import AfterValidator, NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat
 
 from periop.core.errors import InputError
-from periop.core.options import Duration, format_duration
+from periop.core.options import format_duration
 from periop.core.problems import raise_all
 from periop.extract.columns import find_column
-from periop.extract.terms.dose_units import FLUIDS, LOSSES, parse_concentration, parse_unit
+from periop.extract.terms.dose_units import FLUIDS, LOSSES, parse_unit
 from periop.extract.terms.terminology import terminology
 from periop.features.base import Block, Feature
 from periop.features.charting import mostly_stays, rate_gap
@@ -35,22 +35,12 @@ _WORDING = {
 }
 
 
-def _checked_concentration(text: str) -> str:
-    parse_concentration(text)
-    return text
-
-
-class Drugs(Block):
+class Drugs(Block, DoseRules):
     """Totals, rates, vasoactive scores and the fluid balance.
 
     The settings that default to None are fixed by `resolve`.
 
     Attributes:
-        unconverted: Drugs whose doses in a unit that does not convert leave a case's features
-            missing. For any other drug such a dose stops the job.
-        totals_from: Whether totals and peaks count from `start` or from the `first` entry.
-        longest_gap: How long a rate runs without a new entry or a `stop`.
-        runs_until_end: Whether a rate set during an anesthetic is exempt from `longest_gap`.
         separate_feeds: Whether a case needs an entry for some drug to have 0 of the others, and
             one for some fluid to have 0 of the other fluids. If not, any entry will do.
         highest_daily: The most mL of a fluid or loss that is plausible in a day.
@@ -63,16 +53,10 @@ class Drugs(Block):
     most_drugs: NonNegativeInt = 50
     exclude: tuple[str, ...] = ()
     skip_absent: bool = False
-    weight: str | None = "weight"  # the column of cases, in kg
-    concentrations: dict[str, Annotated[str, AfterValidator(_checked_concentration)]] = {}  # noqa: RUF012
     units: dict[str, DrugUnits] = {}  # noqa: RUF012
     equivalents: Literal["goradia", "kotani"] = "goradia"
     vasoactive_scores: bool | None = None
     fluid_balance: bool | None = None
-    unconverted: tuple[str, ...] = ()
-    totals_from: Literal["start", "first"] | None = None
-    longest_gap: Duration | None = None
-    runs_until_end: bool | None = None
     separate_feeds: bool | None = None
     highest_daily: dict[str, PositiveFloat] = {}  # noqa: RUF012
 
@@ -87,7 +71,9 @@ class Drugs(Block):
         weight = find_column(self.weight, columns) if self.weight else None
         if self.weight not in (None, "weight") and weight is None:
             raise InputError(f"features: drugs.weight: cases has no column '{self.weight}'.")
-        units, unconverted = choose_units(self, drugs, extract, bool(weight))
+        units, unconverted = choose_units(
+            drugs, extract, self, self.units, self.drugs or (), bool(weight)
+        )
         scores, balance = self.vasoactive_scores, self.fluid_balance
         if scores is None:
             scores = any(units[drug].rate for drug in units.keys() & VASOACTIVE)
@@ -135,7 +121,7 @@ class Drugs(Block):
         return [Feature(*parts, self.name) for parts in features]
 
     def compute(self, known: Known) -> pl.DataFrame:
-        doses = Doses(known, self._rules)
+        doses = Doses(known, self)
         has_drugs, has_fluids = self._feeds(doses)
         charted = {
             drug: doses.measured(drug) if drug in LOSSES else has_fluids
@@ -171,17 +157,6 @@ class Drugs(Block):
             parts += [balance, balance / doses.weight] if self.weight else [balance]
         self._count(known, doses, has_drugs, has_fluids)
         return self.frame(np.vstack(parts))
-
-    @property
-    def _rules(self) -> DoseRules:
-        return DoseRules(
-            self.weight,
-            self.concentrations,
-            self.unconverted,
-            from_start=self.totals_from == "start",
-            longest_gap=self.longest_gap,
-            runs_until_end=bool(self.runs_until_end),
-        )
 
     def _feeds(self, doses: Doses) -> tuple[np.ndarray, np.ndarray]:
         """Which rows have a record of drugs, and which of fluids: only there is no entry a 0."""
@@ -238,7 +213,7 @@ def _label(wording: str, drug: str, unit: str) -> str:
 
 def blood_loss(known: Known) -> pl.Series:
     """In mL; missing where none was charted."""
-    doses = Doses(known, DoseRules())
+    doses = Doses(known, DoseRules(totals_from="start"))
     volume = np.where(doses.measured("blood_loss"), doses.totals({"blood_loss": "mL"})[0], np.nan)
     raise_all(doses.problems)
     return pl.Series("blood_loss", volume, nan_to_null=True)

@@ -4,14 +4,14 @@ A result's standard deviation level (SDL) is its distance from its test's mean, 
 and SDs, the value summary list, come from training rows without their boxplot outliers.
 """
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.core.exhibits import Exhibit
-from periop.features.base import Feature, Step
+from periop.features.base import Feature, State, Step
 from periop.features.wording import analyte_words
 from periop.task.arrays import floats, positions, ranges
 from periop.task.cut import Known
@@ -42,7 +42,7 @@ class LabDeviation(Step):
         )
         return lists.drop("row").insert_column(0, known.rows["prediction_id"].gather(lists["row"]))
 
-    def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> dict[str, Any]:
+    def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> State:
         patients = training.select("prediction_id", patient=pl.col("patient_id").rank("dense"))
         own = collected.join(patients, "prediction_id", maintain_order="left")
         results = own.drop("prediction_id").explode("test", "value")
@@ -53,12 +53,10 @@ class LabDeviation(Step):
         ]
         return pl.DataFrame(sorted(summaries), _SUMMARY, orient="row").to_dict(as_series=False)
 
-    def apply(
-        self, state: dict[str, Any], collected: pl.DataFrame, prediction_ids: pl.Series
-    ) -> pl.DataFrame:
+    def apply(self, state: State, collected: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
         results = collected.drop("prediction_id").explode("test", "value")
         test = positions(results["test"], state["test"])
-        owner = positions(collected["prediction_id"], prediction_ids)
+        owner = positions(collected["prediction_id"], ids)
         row = np.repeat(owner, collected["value"].list.len().to_numpy())
         used = (test >= 0) & (row >= 0)
         test, row = test[used], row[used]
@@ -66,7 +64,7 @@ class LabDeviation(Step):
         level /= np.array(state["sd"])[test]
 
         def total(weights: np.ndarray | None) -> np.ndarray:
-            return np.bincount(row, weights, len(prediction_ids))
+            return np.bincount(row, weights, len(ids))
 
         scored = total(None)
         counts = [total(level >= limit) for limit in _LEVELS]
@@ -76,7 +74,7 @@ class LabDeviation(Step):
             for feature, values in zip(self.features(state), counts + shares, strict=True)
         )
 
-    def features(self, state: dict[str, Any]) -> list[Feature]:
+    def features(self, state: State) -> list[Feature]:
         described = [
             *((f"sdl_count_over_{n}", f"Results {n} SD or more from usual", "") for n in _LEVELS),
             *(
@@ -88,11 +86,7 @@ class LabDeviation(Step):
         return [Feature(*each, self.name) for each in described]
 
     def exhibits(
-        self,
-        state: dict[str, Any],
-        collected: pl.DataFrame,
-        rows: pl.DataFrame,
-        labels: pl.DataFrame,
+        self, state: State, collected: pl.DataFrame, rows: pl.DataFrame, labels: pl.DataFrame
     ) -> list[Exhibit]:
         summary = pl.DataFrame(state, _SUMMARY).sort("patients", "test", descending=[True, False])
         units = [analyte_words(test)[1] or "as given" for test in summary["test"]]

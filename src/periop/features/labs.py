@@ -40,7 +40,7 @@ _EGFR = {
 class Labs(Block):
     """The commonest tests get `statistics`, the next get `other_statistics`; no label is used.
 
-    Lab days are many, so by default they get fewer columns than cases.
+    A schedule by day has many rows, so by default it gets fewer columns.
     """
 
     name: ClassVar[str] = "labs"

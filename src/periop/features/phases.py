@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from periop.core.options import Duration
-from periop.features.artifacts import PRESSURES, ArtifactRules, Traces, clean_traces
+from periop.features.artifacts import PRESSURES, Traces
 from periop.features.base import Block, Feature
 from periop.features.charting import reading_gap
 from periop.features.statistics import Summaries, checked_names
-from periop.features.vitals import has_bypass_events, held_minutes, signals_present, summarize
+from periop.features.vitals import ReadsTraces, held_minutes, signals_present, summarize
 from periop.features.wording import plain, signal_words
 from periop.task.cut import Known
 from periop.task.schedules.base import Schedule
@@ -26,29 +26,22 @@ if TYPE_CHECKING:
 _PHASES = ("before_hypothermia", "during_hypothermia", "after_hypothermia")
 
 
-class Phases(Block):
+class Phases(ReadsTraces, Block):
     """In each phase: SD over mean, and the mean of |change| over minutes between readings."""
 
     name: ClassVar[str] = "phases"
-    tables: ClassVar[tuple[str, ...]] = ("vitals",)
 
     signals: tuple[str, ...] | None = None
     below: float = 35.0
     longest_gap: Duration | None = None
-    artifacts: ArtifactRules = ArtifactRules()
-    bypass: bool | None = None
 
     def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
         present = signals_present(extract)
         signals = checked_names(self.signals or PRESSURES, present, "vitals", self.signals is None)
-        bypass = has_bypass_events(extract) if self.bypass is None else self.bypass
         if "temperature" not in present:
-            return self.changed(signals=(), bypass=bypass)
+            return super().resolve(extract, schedule).changed(signals=())
         gap = reading_gap(extract) if self.longest_gap is None else self.longest_gap
-        return self.changed(signals=signals, bypass=bypass, longest_gap=gap)
-
-    def reads(self) -> set[str]:
-        return {"vitals", "events"} if self.bypass else {"vitals"}
+        return super().resolve(extract, schedule).changed(signals=signals, longest_gap=gap)
 
     def features(self) -> list[Feature]:
         if not self.signals:
@@ -60,7 +53,7 @@ class Phases(Block):
         ]
 
     def compute(self, known: Known) -> pl.DataFrame:
-        traces = clean_traces(known, self.artifacts, bypass_events=bool(self.bypass))
+        traces = self.traces(known)
         cooled, rewarmed, last_cold = _hypothermia(traces, self.below)
         edges = np.column_stack([traces.since, cooled, rewarmed, np.full(len(cooled), np.inf)])
         bounds = np.stack([edges[:, :-1], np.nextafter(edges[:, 1:], -np.inf)], axis=2)

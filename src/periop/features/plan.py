@@ -17,7 +17,7 @@ from periop.extract.records import Records
 from periop.features.base import Block, Feature, Step
 from periop.features.registry import default_blocks, dump_feature, parse_feature
 from periop.features.wording import predictor_feature
-from periop.task.cut import Known, Lookback, cut
+from periop.task.cut import Known, Lookback
 from periop.task.schedules.base import Schedule
 from periop.task.schedules.moments import Moment
 from periop.task.schedules.registry import ScheduleEntry
@@ -103,7 +103,7 @@ class FeaturePlan(Options):
                 f"cases, case '{case}': `{anchor}` is empty or impossible, and the "
                 "prediction is timed from it. Fill it in, or leave the case out."
             )
-        return cut(records, rows, self.lookback, self.schedule)
+        return Known(records, rows, self.lookback, self.schedule)
 
     def inputs(self, known: Known) -> pl.DataFrame:
         columns = [_predictor(known.rows, name) for name in self.predictors]

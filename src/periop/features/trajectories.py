@@ -6,7 +6,7 @@ and every case, in training too, belongs to the cluster whose averaged trace is 
 
 from datetime import timedelta
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -18,12 +18,11 @@ from periop.core.exhibits import Exhibit
 from periop.core.options import Duration
 from periop.extract.columns import resolve_column
 from periop.features import trajectories_exhibits
-from periop.features.artifacts import ArtifactRules, clean_traces
-from periop.features.base import Feature, Step
+from periop.features.base import Feature, State, Step
 from periop.features.bypass import BYPASS, CLAMP, periods
 from periop.features.soft_dtw import barycenter
 from periop.features.trajectories_clusters import distances, partitions
-from periop.features.vitals import has_bypass_events, signals_present
+from periop.features.vitals import ReadsTraces, signals_present
 from periop.features.wording import sentence_case, signal_words
 from periop.task.arrays import positions, ranges
 from periop.task.cut import Known
@@ -37,11 +36,10 @@ _MOST_AVERAGED = 100
 _USUALLY_DESCRIBED = ("age", "weight", "sex", "asa", "rachs1", "diagnosis", "procedure")
 
 
-class Trajectories(Step):
+class Trajectories(ReadsTraces, Step):
     """A trace is the mean of each `every`, from `start` to `end` or the moment, gaps left out."""
 
     name: ClassVar[str] = "trajectories"
-    tables: ClassVar[tuple[str, ...]] = ("vitals",)
 
     signal: str = "map"
     every: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(minutes=5)
@@ -56,8 +54,6 @@ class Trajectories(Step):
     most_patients: Annotated[int, Field(ge=20, le=10_000)] = 2000
     distances: bool = True
     describe: tuple[str, ...] | None = None  # columns of cases, for the clusters' make-up
-    artifacts: ArtifactRules = ArtifactRules()
-    bypass: bool | None = None
 
     @model_validator(mode="after")
     def _check_points(self) -> Self:
@@ -73,17 +69,13 @@ class Trajectories(Step):
         described = [name for name in _USUALLY_DESCRIBED if name in columns]
         if self.describe is not None:
             described = [resolve_column(name, columns) for name in self.describe]
-        bypass = has_bypass_events(extract) if self.bypass is None else self.bypass
-        return self.model_copy(update={"describe": tuple(described), "bypass": bypass})
-
-    def reads(self) -> set[str]:
-        return {"vitals", "events"} if self.bypass else {"vitals"}
+        return super().resolve(extract, schedule).changed(describe=tuple(described))
 
     def collect(self, known: Known) -> pl.DataFrame:
         """One row for each case: its `trace`, empty if too short, and how long things took."""
         import pyarrow as pa
 
-        traces = clean_traces(known, self.artifacts, bypass_events=bool(self.bypass))
+        traces = self.traces(known)
         length = np.nan_to_num(known.minutes("end")) - traces.since
         index, row = ranges(*(span.ravel() for span in traces.spans([self.signal])))
         elapsed = traces.minutes[index] - traces.since[row]
@@ -105,7 +97,7 @@ class Trajectories(Step):
         columns = {"prediction_id": known.rows["prediction_id"], "trace": trace, **times}
         return pl.DataFrame(columns, nan_to_null=True)
 
-    def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> dict[str, Any]:
+    def fit(self, collected: pl.DataFrame, training: pl.DataFrame, seed: int) -> State:
         usable = collected.filter(pl.col("trace").list.len() > 0)
         traced = training.select("prediction_id", "patient_id").join(
             usable, "prediction_id", maintain_order="left"
@@ -138,10 +130,8 @@ class Trajectories(Step):
             ],
         }
 
-    def apply(
-        self, state: dict[str, Any], collected: pl.DataFrame, prediction_ids: pl.Series
-    ) -> pl.DataFrame:
-        own = collected[positions(prediction_ids, collected["prediction_id"])]
+    def apply(self, state: State, collected: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+        own = collected[positions(ids, collected["prediction_id"])]
         traced, names = own["trace"].list.len().to_numpy() > 0, _cluster_names(state)
         far = np.full((len(names), own.height), np.nan)
         centers = [np.array(center) for center in state["barycenters"]]
@@ -153,7 +143,7 @@ class Trajectories(Step):
             [column.alias(f.name) for column, f in zip(columns, self.features(state), strict=True)]
         )
 
-    def features(self, state: dict[str, Any]) -> list[Feature]:
+    def features(self, state: State) -> list[Feature]:
         words, unit = signal_words(self.signal)
         distant = [
             Feature(
@@ -172,11 +162,7 @@ class Trajectories(Step):
         ]
 
     def exhibits(
-        self,
-        state: dict[str, Any],
-        collected: pl.DataFrame,
-        rows: pl.DataFrame,
-        labels: pl.DataFrame,
+        self, state: State, collected: pl.DataFrame, rows: pl.DataFrame, labels: pl.DataFrame
     ) -> list[Exhibit]:
         own = collected[positions(rows["prediction_id"], collected["prediction_id"])]
         cluster = self.apply(state, own, rows["prediction_id"])["trajectory"]
@@ -207,6 +193,6 @@ class Trajectories(Step):
         return [trace - trace.mean() for trace in traces] if self.relative else traces
 
 
-def _cluster_names(state: dict[str, Any]) -> list[str]:
+def _cluster_names(state: State) -> list[str]:
     """A has the lowest mean."""
     return list(ascii_uppercase[: len(state["barycenters"])])

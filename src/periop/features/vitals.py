@@ -10,7 +10,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from periop.core.options import Duration
 from periop.features.artifacts import CUFFS, PRESSURES, ArtifactRules, Traces, clean_traces
-from periop.features.base import YES_NO, Block, Feature
+from periop.features.base import YES_NO, Block, Feature, FeatureKind
 from periop.features.bypass import BYPASS, CLAMP, periods
 from periop.features.charting import HOLD, reading_gap
 from periop.features.statistics import Statistics, Summaries, checked_names, most_common
@@ -30,11 +30,31 @@ _CUFF_STATISTICS = ("last", "min", "max", "mean", "count")
 _PRESSURE_STATISTICS = ("cv", "arv")
 
 
-class Vitals(Block):
+class ReadsTraces(FeatureKind):
+    """Features of the vital signs without their artifacts."""
+
+    tables: ClassVar[tuple[str, ...]] = ("vitals",)
+
+    artifacts: ArtifactRules = ArtifactRules()
+    bypass: bool | None = None  # read bypass and clamp events; by default, where there are any
+
+    def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
+        if self.bypass is not None:
+            return self
+        events = extract.names("events") if "events" in extract.tables else {}
+        return self.changed(bypass=not {*BYPASS, *CLAMP}.isdisjoint(events))
+
+    def reads(self) -> set[str]:
+        return {"vitals", "events"} if self.bypass else {"vitals"}
+
+    def traces(self, known: Known) -> Traces:
+        return clean_traces(known, self.artifacts, bypass_events=bool(self.bypass))
+
+
+class Vitals(ReadsTraces, Block):
     """A reading holds until the next one or the moment, for at most `longest_gap`."""
 
     name: ClassVar[str] = "vitals"
-    tables: ClassVar[tuple[str, ...]] = ("vitals",)
 
     signals: tuple[str, ...] | None = None
     statistics: Statistics | None = None
@@ -43,8 +63,6 @@ class Vitals(Block):
     map_below: tuple[PositiveInt, ...] = (40, 45, 50, 55, 60, 65)
     between_readings: Literal["hold", "linear"] = "hold"
     longest_gap: Duration | None = None  # by default it follows how often readings are charted
-    artifacts: ArtifactRules = ArtifactRules()
-    bypass: bool | None = None  # read bypass and clamp events; by default, where there are any
 
     def resolve(self, extract: "Extract", schedule: Schedule) -> Self:
         present = signals_present(extract)
@@ -52,12 +70,8 @@ class Vitals(Block):
             signals = most_common(present, self.most_signals)
         else:
             signals = checked_names(self.signals, present, "vitals", self.skip_absent)
-        bypass = has_bypass_events(extract) if self.bypass is None else self.bypass
         gap = reading_gap(extract) if self.longest_gap is None else self.longest_gap
-        return self.changed(signals=signals, bypass=bypass, longest_gap=gap)
-
-    def reads(self) -> set[str]:
-        return {"vitals", "events"} if self.bypass else {"vitals"}
+        return super().resolve(extract, schedule).changed(signals=signals, longest_gap=gap)
 
     def case_columns(self) -> set[str]:
         return {"start", "age"}  # children have their own artifact rules
@@ -76,7 +90,7 @@ class Vitals(Block):
     def compute(self, known: Known) -> pl.DataFrame:
         from periop.features.summary_kernels import measure_exposure
 
-        traces = clean_traces(known, self.artifacts, bypass_events=bool(self.bypass))
+        traces = self.traces(known)
         gap, held = held_minutes(self.longest_gap), self.between_readings == "hold"
         matrix = np.full((len(self.columns), known.rows.height), np.nan)
         until = np.nan_to_num(known.minutes("end"))
@@ -140,10 +154,6 @@ def signals_present(extract: "Extract") -> dict[str, int]:
     if "sbp" in present and "dbp" in present:
         present["map"] = max(present.get("map", 0), min(present["sbp"], present["dbp"]))
     return present
-
-
-def has_bypass_events(extract: "Extract") -> bool:
-    return "events" in extract.tables and not {*BYPASS, *CLAMP}.isdisjoint(extract.names("events"))
 
 
 def summarize(

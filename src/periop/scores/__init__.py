@@ -13,7 +13,7 @@ from periop.scores.formulas import (
     sort,
     surgical_apgar,
 )
-from periop.scores.tables import highest_score, rqi, rsi
+from periop.scores.lookups import highest_score, rqi, rsi
 
 __all__ = [
     "ariscat", "ariscat_risk", "asa", "charlson", "highest_score", "pospom", "pospom_risk", "rcri",

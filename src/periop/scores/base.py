@@ -21,6 +21,7 @@ class Comparator(Options):
     """A study writes it as `kind` or as `{kind: settings}`; `entry` gives that form back."""
 
     kind: ClassVar[str]
+    tables: ClassVar[tuple[str, ...]] = ()
     label: str | None = None  # its name in the results, so that one kind can appear twice
 
     @property
@@ -28,8 +29,21 @@ class Comparator(Options):
         return self.label or self.kind
 
     def prepare(self, extract: "Extract", schedule: "Schedule") -> Self:
-        """Check that it can be had from this extract at this moment, and settle how."""
+        """Check that it can be had from this extract at this moment, and settle how.
+
+        Args:
+            extract: The whole data, of which `score` will see a shard at a time.
+            schedule: When the study predicts.
+        """
         return self
+
+    def reads(self) -> set[str]:
+        """The tables besides cases that its scores can come from."""
+        return set(self.tables)
+
+    def suits(self, extract: "Extract") -> bool:
+        """Whether `extract` gives it anything to score, where it is only a schedule's default."""
+        return True
 
     def entry(self) -> dict:
         return {self.kind: self.model_dump(mode="json", exclude_defaults=True)}
@@ -40,7 +54,12 @@ class Comparator(Options):
 
     @abstractmethod
     def score(self, known: "Known", rows: pl.DataFrame) -> pl.DataFrame:
-        """For each row: score (higher is worse), and published_risk where one was published."""
+        """For each row: score (higher is worse), and published_risk where one was published.
+
+        Args:
+            known: All that was known at each row's moment.
+            rows: The rows with all the columns of cases, later times included.
+        """
 
 
 class PublishedScore(Comparator):
@@ -63,6 +82,9 @@ class PublishedScore(Comparator):
             return self.model_copy(update={"column": ready})
         self._check_inputs(extract, schedule)
         return self
+
+    def reads(self) -> set[str]:
+        return set() if self.column else super().reads()
 
     def definition(self) -> str:
         origin = (

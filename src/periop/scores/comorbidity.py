@@ -9,7 +9,7 @@ import polars as pl
 from periop.extract.options import ReadingOptions
 from periop.scores.arguments import band
 from periop.scores.base import PublishedScore
-from periop.task.cut import Known, Lookback, cut
+from periop.task.cut import Known, Lookback
 from periop.task.outcomes.base import require_columns, require_table
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 class Charlson(PublishedScore):
     kind, title = "charlson", "The Charlson index"
     source = "Charlson et al., J Chronic Dis 1987; codes of Quan et al., Med Care 2005"
+    tables = ("diagnoses",)
 
     weights: Literal[1987, 2011] = 1987
     age_points: bool = False
@@ -47,7 +48,17 @@ class Charlson(PublishedScore):
 def charlson(
     codes: Iterable[str], *, weights: Literal[1987, 2011] = 1987, age: float | None = None
 ) -> float:
-    """One patient's index from ICD-9 or ICD-10 codes; with age points if `age` is given."""
+    """One patient's Charlson index, from ICD-9 or ICD-10 codes.
+
+    Args:
+        codes: The patient's diagnoses, with or without their dots.
+        weights: The year of the weights: Charlson's of 1987, or Quan's of 2011.
+        age: In years. If it is given, the points for age are added.
+
+    Example:
+        >>> periop.scores.charlson(["I50.0", "C78.7"], age=72)
+        10.0
+    """
     from periop.extract.reading import read_records
     from periop.task.schedules.moments import Moment
 
@@ -58,6 +69,6 @@ def charlson(
     }
     records, _ = read_records(frames, ReadingOptions())
     rows = Moment().rows(records)
-    known = cut(records, rows, Lookback(undated_diagnoses=True))
+    known = Known(records, rows, Lookback(undated_diagnoses=True))
     score = Charlson(weights=weights, age_points=age is not None).score(known, rows)["score"]
     return float(score.to_numpy()[0])

@@ -21,7 +21,7 @@ from periop.extract.parsing.values import to_text
 from periop.extract.terms.terminology import Terminology, normalize_unit, terminology
 from periop.features.artifacts import ADULT_AGE
 from periop.scores.base import Comparator
-from periop.scores.tables import has_decimal_commas, load_table, table_column
+from periop.scores.lookups import has_decimal_commas, load_table, table_column
 from periop.task.arrays import floats, microseconds, positions
 
 if TYPE_CHECKING:
@@ -132,10 +132,13 @@ def _entry(
 class CriticalValues(Comparator):
     """Judges each test's latest result or, on a schedule by day, every result so far that day."""
 
-    kind = "critical_values"
+    kind, tables = "critical_values", ("labs",)
 
     table: StudyPath | None = None
     _limits: CriticalLimits = PrivateAttr(init=False)
+
+    def suits(self, extract: "Extract") -> bool:
+        return not extract.names("labs").keys().isdisjoint(critical_limits().entries)
 
     def prepare(self, extract: "Extract", schedule: "Schedule") -> Self:
         if "labs" not in extract.tables:

@@ -39,12 +39,30 @@ _POSPOM_PERCENT = (
 
 
 def asa(value: Values) -> Values:
-    """The ASA class, 1 to 6, from `3`, `III`, `ASA IIIE` and the like."""
+    """The ASA class, 1 to 6, from `3`, `III`, `ASA IIIE` and the like.
+
+    Args:
+        value: One class, or a list, array or series of them.
+
+    Example:
+        >>> float(periop.scores.asa("ASA IIIE"))
+        3.0
+    """
     return asa_class(value)[()]
 
 
 def surgical_apgar(*, blood_loss: Values, lowest_map: Values, lowest_heart_rate: Values) -> Values:
-    """Surgical Apgar, 0 to 10; lower is worse. Gawande et al., J Am Coll Surg 2007;204:201-8."""
+    """Surgical Apgar, 0 to 10; lower is worse. Gawande et al., J Am Coll Surg 2007;204:201-8.
+
+    Args:
+        blood_loss: Estimated, in mL.
+        lowest_map: The lowest mean arterial pressure during surgery, in mmHg.
+        lowest_heart_rate: The lowest during surgery, in beats a minute.
+
+    Example:
+        >>> float(periop.scores.surgical_apgar(blood_loss=200, lowest_map=60, lowest_heart_rate=80))
+        5.0
+    """
     loss = number("blood_loss", blood_loss, 0, np.inf, "mL")
     pressure = number("lowest_map", lowest_map, 0, 250, "mmHg")
     rate = number("lowest_heart_rate", lowest_heart_rate, 0, 300, "beats a minute")
@@ -66,8 +84,21 @@ def sort(
 ) -> Values:
     """SORT's risk of death in 30 days. Protopapa et al., Br J Surg 2014;101:1774-83.
 
-    urgency: elective, expedited, urgent or immediate. high_risk_specialty: gastrointestinal,
-    thoracic or vascular. major_complex: an extra-major or complex operation.
+    Args:
+        age: In years.
+        asa: The ASA class, in any spelling that `asa` reads.
+        urgency: One of elective, expedited, urgent and immediate.
+        high_risk_specialty: Whether the surgery is gastrointestinal, thoracic or vascular.
+        major_complex: Whether the operation is extra-major or complex.
+        cancer: Whether the patient has cancer.
+
+    Example:
+        >>> risk = periop.scores.sort(
+        ...     age=70, asa=3, urgency="urgent",
+        ...     high_risk_specialty=True, major_complex=True, cancer=True,
+        ... )
+        >>> round(float(risk), 4)
+        0.1467
     """
     logit = (
         -7.366
@@ -84,7 +115,14 @@ def sort(
 def pospom(*, age: Values, surgery: Values, **comorbidities: Values) -> Values:
     """POSPOM points, for adults. Le Manach et al., Anesthesiology 2016;124:570-9.
 
-    Comorbidities are given by name, such as `cancer=True`; one that is left out is absent.
+    Args:
+        age: In years.
+        surgery: One of the paper's 25 groups, such as cardiac or major_vascular.
+        **comorbidities: Each by name, such as `cancer=True`. One that is left out is absent.
+
+    Example:
+        >>> float(periop.scores.pospom(age=70, surgery="major gastrointestinal", cancer=True))
+        30.0
     """
     years = _years(age)
     points = np.where(years >= 18, np.clip(np.ceil((years - 20) / 5), 0, 16), np.nan)
@@ -97,7 +135,15 @@ def pospom(*, age: Values, surgery: Values, **comorbidities: Values) -> Values:
 
 
 def pospom_risk(points: Values) -> Values:
-    """The risk of death in hospital, from one unconfirmed transcription of the paper's table."""
+    """The risk of death in hospital, from one unconfirmed transcription of the paper's table.
+
+    Args:
+        points: What `pospom` gave.
+
+    Example:
+        >>> round(float(periop.scores.pospom_risk(30)), 3)
+        0.074
+    """
     return (
         look_up(np.minimum(number("points", points, 0, 100, "points"), 51), _POSPOM_PERCENT) / 100
     )
@@ -112,7 +158,24 @@ def rcri(
     insulin: Values,
     creatinine: Values,
 ) -> Values:
-    """The Revised Cardiac Risk Index, 0 to 6. Lee et al., Circulation 1999;100:1043-9."""
+    """The Revised Cardiac Risk Index, 0 to 6. Lee et al., Circulation 1999;100:1043-9.
+
+    Args:
+        high_risk_surgery: Whether it is intraperitoneal, intrathoracic or suprainguinal vascular.
+        ischemic_heart_disease: Whether the patient has a history of it.
+        heart_failure: Whether the patient has a history of it.
+        cerebrovascular_disease: Whether the patient has a history of it.
+        insulin: Whether the patient is treated with insulin before surgery.
+        creatinine: Before surgery, in mg/dL.
+
+    Example:
+        >>> points = periop.scores.rcri(
+        ...     high_risk_surgery=True, ischemic_heart_disease=False, heart_failure=False,
+        ...     cerebrovascular_disease=False, insulin=False, creatinine=2.4,
+        ... )
+        >>> float(points)
+        2.0
+    """
     return (
         flag("high_risk_surgery", high_risk_surgery)
         + flag("ischemic_heart_disease", ischemic_heart_disease)
@@ -124,7 +187,15 @@ def rcri(
 
 
 def rcri_risk(points: Values) -> Values:
-    """The published rate of major cardiac complications."""
+    """The published rate of major cardiac complications.
+
+    Args:
+        points: What `rcri` gave.
+
+    Example:
+        >>> float(periop.scores.rcri_risk(2))
+        0.066
+    """
     total = number("points", points, 0, 6, "points")
     return band(total, (0, 1, 2), (0.004, 0.009, 0.066, 0.11))[()]
 
@@ -141,8 +212,22 @@ def ariscat(
 ) -> Values:
     """ARISCAT points. Canet et al., Anesthesiology 2010;113:1338-50.
 
-    spo2: on air, before surgery. respiratory_infection: in the past month. incision: peripheral,
-    upper_abdominal or intrathoracic. hours: of surgery; exactly 2 scores nothing.
+    Args:
+        age: In years.
+        spo2: On air and before surgery, in percent.
+        respiratory_infection: Whether there was one in the past month.
+        hemoglobin: Before surgery, in g/dL.
+        incision: One of peripheral, upper_abdominal and intrathoracic.
+        hours: The length of surgery; exactly 2 scores nothing.
+        emergency: Whether the operation is one.
+
+    Example:
+        >>> points = periop.scores.ariscat(
+        ...     age=70, spo2=97, respiratory_infection=False, hemoglobin=13,
+        ...     incision="upper abdominal", hours=2.5, emergency=False,
+        ... )
+        >>> float(points)
+        34.0
     """
     return (
         band(_years(age), (50, 80), (0, 3, 16))
@@ -156,7 +241,15 @@ def ariscat(
 
 
 def ariscat_risk(points: Values) -> Values:
-    """The rounded rate of pulmonary complications in the low, intermediate and high bands."""
+    """The rounded rate of pulmonary complications in the low, intermediate and high bands.
+
+    Args:
+        points: What `ariscat` gave.
+
+    Example:
+        >>> float(periop.scores.ariscat_risk(34))
+        0.13
+    """
     total = number("points", points, 0, 123, "points")
     return band(total, (26, 45), (0.016, 0.13, 0.42), edge_goes_up=True)[()]
 
@@ -164,7 +257,14 @@ def ariscat_risk(points: Values) -> Values:
 def smpm(*, asa: Values, procedure_risk: Values, emergency: Values) -> Values:
     """S-MPM points, 0 to 9. Glance et al., Ann Surg 2012;255:696-702.
 
-    procedure_risk: low, intermediate or high.
+    Args:
+        asa: The ASA class, in any spelling that `asa` reads.
+        procedure_risk: One of low, intermediate and high.
+        emergency: Whether the operation is one.
+
+    Example:
+        >>> periop.scores.smpm(asa=[3, 1], procedure_risk="high", emergency=[True, False]).tolist()
+        [7.0, 2.0]
     """
     return (
         look_up(asa_class(asa) - 1, (0, 2, 4, 5, 6))

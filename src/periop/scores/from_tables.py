@@ -9,7 +9,7 @@ from pydantic import Field
 from periop.core.errors import InputError
 from periop.core.options import StudyPath
 from periop.scores.base import PublishedScore
-from periop.scores.tables import ProcedureTable, RsiTable, rqi_risk
+from periop.scores.lookups import ProcedureTable, RsiTable, rqi_risk
 from periop.task.outcomes.base import column_of, require_table
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class TableScore(PublishedScore):
 
 class ProcedureScore(TableScore):
     """The highest score among a case's procedures. An unlisted one is unscored, not zero."""
+
+    tables = ("procedures",)
 
     def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None:
         ProcedureTable(self._path)
@@ -111,6 +113,7 @@ class Rqi(ProcedureScore):
 
 class Rsi(TableScore):
     kind, title, source = "rsi", "RSI", "Sessler et al., Anesthesiology 2010"
+    tables = ("diagnoses", "procedures")
 
     def _check_inputs(self, extract: "Extract", schedule: "Schedule") -> None:
         RsiTable(self._path)

@@ -29,6 +29,9 @@ class FormulaScore(PublishedScore):
     formula: ClassVar[Callable[..., Values]]
     recorded: ClassVar[dict[str, tuple[str, str]]] = {}  # input: its table, and how it is found
 
+    def reads(self) -> set[str]:
+        return set() if self.column else {table for table, _ in self.recorded.values()}
+
     def _inputs(self) -> dict[str, Input | None]:
         return self.model_dump(exclude={"label", "column"})
 

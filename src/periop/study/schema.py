@@ -19,6 +19,7 @@ from periop.core.errors import suggestion
 from periop.core.options import study_folder
 from periop.extract.columns import refuse_pattern
 from periop.extract.options import ReadingOptions
+from periop.extract.sql import columns_in
 from periop.features.base import Block, Step
 from periop.features.registry import dump_feature, parse_feature
 from periop.models.entry import ModelEntry, parse_model
@@ -110,6 +111,16 @@ class Study(ReadingOptions):
     @property
     def may_use_any_column(self) -> bool:
         return bool(self.derive or self.outcomes or self.cohort.conditions())
+
+    @property
+    def named_columns(self) -> set[str]:
+        """The columns of cases that it names, as it spells them."""
+        formulas = [*self.derive.values(), *self.cohort.conditions().values()]
+        return set(self.predictors).union(
+            *map(columns_in, formulas),
+            *(outcome.columns() for outcome in self.outcomes.values()),
+            filter(None, (getattr(each, "column", None) for each in self.comparators)),
+        )
 
     @property
     def schedule(self) -> Schedule:

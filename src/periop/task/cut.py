@@ -67,23 +67,38 @@ class Readings:
 class Known:
     """What each row may see: all that was known by its moment, the moment included.
 
-    `rows` has the columns of cases, with any time after the moment blanked. `counts` is where
-    blocks record what they set aside, as {(table, column, issue, action): rows}.
+    A table is cut when it is first asked for, by `long` or, without a copy, by `results` and
+    `readings`.
+
+    Args:
+        records: The tables of some whole patients.
+        rows: Some of the schedule's rows for those records.
+        lookback: How far back each table is read; by default, as in a study that does not say.
+        schedule: What made the rows; by default, one moment for each case.
+
+    Attributes:
+        rows: The keys and the columns of cases, with any time after the moment blanked.
+        counts: What blocks set aside, as {(table, column, issue, action): rows}.
     """
 
     def __init__(
-        self, records: Records, rows: pl.DataFrame, lookback: Lookback, schedule: Schedule
+        self,
+        records: Records,
+        rows: pl.DataFrame,
+        lookback: Lookback | None = None,
+        schedule: Schedule | None = None,
     ) -> None:
-        self._records = schedule.usable(records)
-        self._lookback = lookback.within(records.history)
+        self.schedule = schedule or Moment()
+        self._records = self.schedule.usable(records)
+        self._lookback = (lookback or Lookback()).within(records.history)
         self._long: dict[str, pl.DataFrame] = {}
         self.rows = _without_the_future(rows)
-        self.schedule = schedule
         self.timezone = records.timezone
         self.counts: dict[tuple[str, str, str, str], int] = {}
         self.shared: dict[str, Any] = {}  # work that several blocks need, done once
 
     def has(self, table: str) -> bool:
+        """Whether the records have this table."""
         return getattr(self._records, table) is not None
 
     def count(self, table: str, column: str, issue: str, action: str, rows: int) -> None:
@@ -93,6 +108,7 @@ class Known:
 
     @cached_property
     def moments(self) -> np.ndarray:
+        """Each row's `predicted_at`, in microseconds."""
         return microseconds(self.rows["predicted_at"])
 
     def minutes(self, column: str) -> np.ndarray:
@@ -109,7 +125,11 @@ class Known:
         return floats(self.rows[column].cast(pl.Float64, strict=False))
 
     def long(self, table: str) -> pl.DataFrame:
-        """The known rows of a table, ordered by `row`, an index into `rows`."""
+        """The known entries of a table, ordered by their column `row`, an index into `rows`.
+
+        Args:
+            table: One of labs, vitals, drugs, diagnoses, procedures and events.
+        """
         if table not in self._long:
             cut_table = {
                 "labs": self._labs,
@@ -256,16 +276,6 @@ class Known:
             issue = f"shortly before a case with no `admitted`, and taken for {whose}"
             self.count("diagnoses", "time", issue, "kept", (placed.guessed & chosen).sum())
         return codes.with_columns(_until(codes["time"], moments)).filter(visible)
-
-
-def cut(
-    records: Records,
-    rows: pl.DataFrame,
-    lookback: Lookback | None = None,
-    schedule: Schedule | None = None,
-) -> Known:
-    """Cut `records` at each row's `predicted_at`. A table is cut when it is first asked for."""
-    return Known(records, rows, lookback or Lookback(), schedule or Moment())
 
 
 def _until(times: pl.Series, moments: np.ndarray) -> pl.Series:

@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from periop.dataset.building import stacked
+from periop.dataset.building import joined, stacked
 from periop.dataset.result import Analysis
 from periop.evaluation.fitting.splits import Split, patient_codes
 from periop.features.base import Feature
 from periop.pipeline.steps import StepStates, step_features, step_inputs
 from periop.study.schema import Study
 from periop.study.validation import Explain, ThresholdRule
+from periop.task.outcomes.base import Outcome
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,18 @@ class Design:
     thresholds: list[ThresholdRule]
     explain: Explain
     seed: int
+    outcomes: dict[str, Outcome]
     moments: "Design | None" = None  # where a case has several: the same rows, then interim ones
 
     @classmethod
     def of(cls, study: Study, analysis: Analysis) -> Self:
         labels = pl.DataFrame({name: each["label"] for name, each in analysis.labels.items()})
         patients = patient_codes(analysis.rows)
-        design = cls(analysis, patients, labels, study.thresholds, study.explain, study.seed)
+        design = cls(
+            analysis, patients, labels, study.thresholds, study.explain, study.seed, study.outcomes
+        )
         if analysis.interim:
-            return replace(design, moments=cls.of(study, _followed_by(analysis, analysis.interim)))
+            return replace(design, moments=cls.of(study, joined([analysis, analysis.interim])))
         return replace(design, moments=design) if study.schedule.several_moments else design
 
     def with_every_moment(self, part: Part) -> tuple["Design", Part]:
@@ -92,20 +96,3 @@ class Design:
     def inputs(self, part: Part, rows: np.ndarray) -> pl.DataFrame:
         every = self.analysis.inputs.get_columns() + part.learned.get_columns()
         return pl.DataFrame(every)[rows]
-
-
-def _followed_by(counted: Analysis, earlier: Analysis) -> Analysis:
-    def both(field: str) -> dict[str, pl.DataFrame]:
-        others = getattr(earlier, field)
-        return {
-            name: stacked([each, others[name]]) for name, each in getattr(counted, field).items()
-        }
-
-    return replace(
-        counted,
-        rows=stacked([counted.rows, earlier.rows]),
-        inputs=stacked([counted.inputs, earlier.inputs]),
-        labels=both("labels"),
-        comparators=both("comparators"),
-        interim=None,
-    )

@@ -13,7 +13,6 @@ from periop.core.problems import Problem
 from periop.dataset.coverage import gaps
 from periop.dataset.predictors import column_named
 from periop.dataset.result import Analysis
-from periop.dataset.usage import comparator_tables, named_columns, outcome_tables
 from periop.evaluation.evidence import Evidence
 from periop.extract.columns import NAME
 from periop.extract.quality import DATE_ONLY, DUPLICATE, UNKNOWN_PATIENT
@@ -133,12 +132,12 @@ class _Usage:
         study, analysis = evidence.study, evidence.analysis
         self._study, self._analysis, self._quality = study, analysis, analysis.quality
         labeled = set().union(
-            *map(outcome_tables, study.outcomes.values()),
-            *map(comparator_tables, study.comparators),
+            *(each.reads() for each in study.outcomes.values()),
+            *(each.reads() for each in study.comparators),
         )
         self._tables = analysis.plan.tables | labeled
         columns = analysis.rows.columns
-        self._columns = {column_named(name, study, columns) for name in named_columns(study)}
+        self._columns = {column_named(name, study, columns) for name in study.named_columns}
         self._columns |= {*analysis.plan.readable_columns, "case_id", "patient_id"}
         if self._tables != {"cases"}:
             self._columns |= {"start", "end", "admitted", "discharged", "encounter_id"}

@@ -34,6 +34,7 @@ class Schedule(Options):
         noun: What one `case_id` is called in a sentence. An `s` makes the plural.
         tables: The tables that its rows are made from, which must be there to predict.
         own_columns: The columns that it gives each row even if there is no table of cases.
+        own_dates: Those of `own_columns` that hold dates.
         case_column: The column of its rows that names the case in `vitals`, `drugs` and the like.
         follows_results: Each new laboratory result brings a new prediction. A feed of results can
             then be scored live, and its alerts may have changed what happened to the patients.
@@ -47,6 +48,7 @@ class Schedule(Options):
     noun: ClassVar[str] = "case"
     tables: ClassVar[frozenset[str]] = frozenset({"cases"})
     own_columns: ClassVar[frozenset[str]] = frozenset()
+    own_dates: ClassVar[tuple[str, ...]] = ()
     case_column: ClassVar[str] = "case_id"
     follows_results: ClassVar[bool] = False
     by_day: ClassVar[bool] = False

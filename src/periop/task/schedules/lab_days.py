@@ -32,6 +32,7 @@ class LabDays(Schedule):
     noun = "lab day"
     tables = frozenset({"labs", "patients"})
     own_columns = frozenset({"day", "results", "location", "department", "age", "sex"})
+    own_dates = ("day",)
     case_column = _COVERING_CASE
     follows_results = True
     by_day = True

@@ -91,7 +91,20 @@ class RsiTable:
 
 
 def highest_score(procedures: Iterable[str], table: Table, age_days: float | None = None) -> float:
-    """One operation's RACHS-1, Aristotle or STS-EACTS score: that of its highest procedure."""
+    """One operation's RACHS-1, Aristotle or STS-EACTS score: that of its highest procedure.
+
+    Args:
+        procedures: The codes of the operation's procedures.
+        table: A file or a Polars frame with the columns `code` and `score`. A column `age_days`,
+            with entries such as `<=30`, limits a score to those ages.
+        age_days: The patient's age in completed days.
+
+    Example:
+        >>> import polars as pl
+        >>> made_up = pl.DataFrame({"code": ["A1", "B2"], "score": [1, 3]})
+        >>> periop.scores.highest_score(["A1", "B2"], made_up)
+        3.0
+    """
     return float(
         ProcedureTable(table).highest(_one_row(procedures), np.array([age_days], float))[0]
     )
@@ -102,8 +115,19 @@ def rqi(
 ) -> float:
     """One operation's risk by the Risk Quantification Index, with your own coefficients.
 
-    `coefficients` has `intercept`, `procedure` (for the table's severity score), and one for each
-    of `inputs`, such as asa and age.
+    Args:
+        procedures: The codes of the operation's procedures.
+        table: A file or a Polars frame with each `code` and its severity `score`.
+        coefficients: Logistic ones: `intercept`, `procedure` for the severity score, and one for
+            each of `inputs`.
+        **inputs: The other values, such as `asa` and `age`.
+
+    Example:
+        >>> import polars as pl
+        >>> made_up = pl.DataFrame({"code": ["A1"], "score": [2]})
+        >>> coefficients = {"intercept": -6, "procedure": 0.5, "asa": 1}
+        >>> round(periop.scores.rqi(["A1"], made_up, coefficients, asa=3), 3)
+        0.119
     """
     return float(rqi_risk(coefficients, {**inputs, "procedure": highest_score(procedures, table)}))
 
@@ -116,7 +140,20 @@ def rqi_risk(coefficients: dict[str, float], inputs: dict) -> np.ndarray:
 
 
 def rsi(diagnoses: Iterable[str], procedures: Iterable[str], table: Table) -> float:
-    """One stay's Risk Stratification Index from ICD-9-CM codes. It ranks; it is not a risk."""
+    """One stay's Risk Stratification Index from ICD-9-CM codes. It ranks; it is not a risk.
+
+    Args:
+        diagnoses: The stay's diagnosis codes.
+        procedures: The stay's procedure codes.
+        table: The authors' file for one end point, or a Polars frame with its columns `dp_code_cox`
+            and `beta`.
+
+    Example:
+        >>> import polars as pl
+        >>> made_up = pl.DataFrame({"dp_code_cox": ["D4280", "P3611"], "beta": [0.5, 0.25]})
+        >>> periop.scores.rsi(["428.0"], ["36.11"], made_up)
+        0.75
+    """
     codes = [f"D{normalize_code(code)}" for code in diagnoses]
     codes += [f"P{normalize_code(code)}" for code in procedures]
     return float(RsiTable(table).total(_one_row(codes), 1)[0])
