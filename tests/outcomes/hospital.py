@@ -41,7 +41,7 @@ def extract_of(reading=None, **tables):
 
 def labels_of(extract, outcomes, moment="end"):
     prepared = {name: each.prepare(extract) for name, each in parse_outcomes(outcomes).items()}
-    plan, shards = FeaturePlan(moment=moment), []
+    plan, shards = FeaturePlan(schedule=moment), []
     for shard in extract.shards():
         records, _ = shard.load()
         rows = plan.rows(records)

@@ -42,8 +42,7 @@ class Replay:
     def of(cls, moments: Design, outcome: str, scored: pl.DataFrame) -> Self:
         """`scored` has row, label and risk; its other columns are kept."""
         analysis, row = moments.analysis, scored["row"]
-        at, labels = analysis.rows["predicted_at"], analysis.labels[outcome]
-        event_at = labels.get_column("event_at", default=at.clear(len(at)))
+        at, event_at = analysis.rows["predicted_at"], analysis.labels[outcome]["event_at"]
         frame = scored.with_columns(
             patient=moments.patients[row],
             at=at.gather(row),

@@ -12,6 +12,7 @@ from periop.evaluation.fitting.replay import Replay, Tally
 from periop.evaluation.intervals import proportion
 from periop.pipeline.alerts import ALERT_PAUSE
 from periop.study.validation import rule_name
+from periop.task.outcomes.death import DeathOutcome
 
 _LIST = "Critical value list"
 _BOTH = "List and model together"
@@ -28,11 +29,11 @@ def replay_exhibits(design: Design, frames: list[pl.DataFrame]) -> dict[str, lis
         replay = Replay.of(design.moments, outcome, scored)
         replay = replay.beside_the_list() or replay
         if replay.everyone.caught >= SMALLEST_SHOWN_COUNT and (callers := _callers(design, replay)):
-            noun = "Deaths" if "event_at" in design.analysis.labels[outcome] else "Events"
+            noun = "Deaths" if isinstance(design.outcomes[outcome], DeathOutcome) else "Events"
             found[outcome] = [
                 _table(outcome, noun, replay, callers),
                 _trade_off(outcome, noun, replay, callers),
-                _lead_times(outcome, replay, callers),
+                _lead_times(outcome, noun, replay, callers),
             ]
     return found
 
@@ -121,12 +122,12 @@ def _trade_off(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally
     return Exhibit(f"{outcome}_calls_trade_off", title, caption, table, "line", _CALLS, y, "Line")
 
 
-def _lead_times(outcome: str, replay: Replay, callers: dict[str, Tally]) -> Exhibit:
-    """Empty where the outcome has no time."""
+def _lead_times(outcome: str, noun: str, replay: Replay, callers: dict[str, Tally]) -> Exhibit:
+    """Empty for any outcome but death."""
     drawn = {"Model": next(iter(callers.values()))} | {
         name: callers[name] for name in (_LIST, _BOTH) if name in callers
     }
-    longest = np.nan_to_num(replay.everyone.lead_hours).max()
+    longest = np.nan_to_num(replay.everyone.lead_hours).max() if noun == "Deaths" else 0
     x, y = "Days before death, at least", "Deaths caught, %"
     points = [
         (name, hours / 24, 100 * caught / replay.everyone.caught)

@@ -9,15 +9,7 @@ from pydantic import Field, model_validator
 from periop.core.errors import InputError, suggestion
 from periop.core.options import Duration, format_duration
 from periop.extract.records import TIME, Records
-from periop.task.outcomes.base import (
-    AS_LIST,
-    Outcome,
-    Unknown,
-    column_of,
-    require_columns,
-    require_table,
-    verdict,
-)
+from periop.task.outcomes.base import AS_LIST, Outcome, column_of, require_columns, require_table
 from periop.task.outcomes.code_sets import CodeSet, diagnoses_of
 from periop.task.outcomes.event_dates import earliest
 from periop.task.outcomes.kidney_baseline import BASELINE_IN_WORDS, Baseline, baselines
@@ -28,17 +20,15 @@ from periop.task.outcomes.kidney_stages import (
     kdigo_level,
     kdigo_stage,
 )
-from periop.task.outcomes.timeline import (
+from periop.task.outcomes.timeline import MOMENT, events, latest_meaning, timeline, with_schema
+from periop.task.outcomes.window import (
     DIED,
-    MOMENT,
     NOT_DISCHARGED,
+    Unknown,
     died_by,
     died_in_stay,
-    events,
-    latest_meaning,
+    fixed_window,
     outside_window,
-    timeline,
-    with_schema,
 )
 
 if TYPE_CHECKING:
@@ -95,6 +85,9 @@ class AkiOutcome(Outcome):
     def columns(self) -> set[str]:
         """The baseline is known beforehand, and stays a fair predictor."""
         return set(self.after)
+
+    def reads(self) -> set[str]:
+        return {"labs", "events", "patients"}
 
     def definition(self) -> str:
         stages = "KDIGO" if self.rule == "kdigo" else "AKIN"
@@ -155,11 +148,12 @@ class AkiOutcome(Outcome):
         if self.before:
             cases = self._from_columns(cases, rows)
             closes, died = pl.col("stay_ends"), died_in_stay()
+            onset, happened = pl.lit(None, TIME), pl.col("stage") >= self.minimum_stage
         else:
             if cases["is_case"].any():
                 require_columns(records.cases, ["start", "end"], "AKI")
             cases, unknown = self._from_labs(cases, records)
-            closes = pl.col("closes")
+            closes, onset, happened = pl.col("closes"), pl.col("onset"), pl.lit(False)
             died = died_by(closes) if self._window else died_in_stay()
         unmeasured = pl.col("stage").is_null()
         unknown += [
@@ -167,7 +161,9 @@ class AkiOutcome(Outcome):
             (DIED, unmeasured & died),
             (_NONE_AFTER, unmeasured & (self.no_creatinine_after == "unknown")),
         ]
-        labels = verdict(cases, pl.col("stage") >= self.minimum_stage, unknown, closes, died)
+        labels = fixed_window(
+            cases, closes, unknown, event_at=onset, happened=happened, died_first=died
+        )
         stage = pl.when(pl.col("label").is_not_null()).then(cases["stage"].fill_null(0))
         return labels.with_columns(stage=stage.cast(pl.Int8))
 
@@ -208,7 +204,7 @@ class AkiOutcome(Outcome):
         time, start, end = pl.col("time"), pl.col("start"), pl.col("end")
         # An operation with only a date may have ended at any time that day.
         ended = pl.when(start == end).then(latest_meaning(end, records.timezone)).otherwise(end)
-        cases = cases.with_columns(  # a lab day has no anesthetic: its clock starts at the moment
+        cases = cases.with_columns(  # without an anesthetic, the clock starts at the moment
             start=pl.when("is_case").then(start).otherwise(MOMENT),
             end=pl.when("is_case").then(ended).otherwise(MOMENT),
         ).with_columns(closes=end + self._window if self._window else pl.col("stay_ends"))
@@ -235,7 +231,10 @@ class AkiOutcome(Outcome):
                 stage_so_far=pl.when(time <= MOMENT).then("stage"),
             )
             .group_by("row")
-            .agg(pl.col("stage", "stage_so_far").max())
+            .agg(
+                pl.col("stage", "stage_so_far").max(),
+                onset=pl.when(pl.col("stage") >= self.minimum_stage).then(time).min(),
+            )
         )
         on_dialysis = dialysis.filter(time <= end)["row"]
         unknown = [

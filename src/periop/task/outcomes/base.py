@@ -1,7 +1,7 @@
-"""What every outcome has, and the one place where labels become unknown."""
+"""What every outcome has, and the checks of an extract that several share."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 import polars as pl
@@ -10,27 +10,49 @@ from pydantic import BeforeValidator
 from periop.core.errors import InputError, suggestion
 from periop.core.options import Options
 from periop.extract.columns import find_column
-from periop.extract.records import Records
+from periop.extract.records import TIME, Records
+from periop.task.targets.base import Target
+from periop.task.targets.binary import BINARY
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
 
-# Why a label is unknown, with the condition under which it is. The first that holds is reported.
-Unknown = tuple[str, pl.Expr]
+# What an outcome reports beside the label. docs/outcomes.md says what each column means.
+FOLLOW_UP = {
+    "unknown_reason": pl.lit(None, pl.String),
+    "matures_at": pl.lit(None, TIME),
+    "died_first": pl.lit(False),
+    "event_at": pl.lit(None, TIME),
+    "watched_until": pl.lit(None, TIME),
+    "died_at": pl.lit(None, TIME),
+}
 
 # Lets a setting that takes a list be given one item, bare.
 AS_LIST = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 
 
 class Outcome(Options):
-    """A yes-or-no event after the moment of prediction."""
+    """What follows the moment of prediction. Its fields are its settings in a study."""
+
+    @property
+    def target(self) -> Target:
+        """The kind of answer that it asks for."""
+        return BINARY
 
     def columns(self) -> set[str]:
         """The columns of cases that give the outcome away, and so are never predictors."""
         return set()
 
+    def reads(self) -> set[str]:
+        """The tables besides cases that its labels come from."""
+        return set()
+
     def prepare(self, extract: "Extract") -> Self:
-        """Check the whole extract, and settle whatever its shards must agree on."""
+        """Check the whole extract, and settle whatever its shards must agree on.
+
+        Args:
+            extract: The study's data, opened.
+        """
         return self
 
     @abstractmethod
@@ -39,24 +61,15 @@ class Outcome(Options):
 
     @abstractmethod
     def label(self, rows: pl.DataFrame, records: Records) -> pl.DataFrame:
-        """For each row: label, unknown_reason, matures_at and died_first."""
+        """What happened after each row's moment. `window.fixed_window` makes such a frame.
 
+        Args:
+            rows: The predictions of some whole patients, with `predicted_at` and their cases.
+            records: Those patients' tables, not cut in time.
 
-def verdict(
-    frame: pl.DataFrame,
-    event: pl.Expr,
-    unknown: Sequence[Unknown],
-    matures_at: pl.Expr,
-    died_first: pl.Expr,
-) -> pl.DataFrame:
-    """The frame that `Outcome.label` returns."""
-    reason = pl.coalesce(pl.when(condition).then(pl.lit(text)) for text, condition in unknown)
-    return frame.with_columns(
-        label=pl.when(reason.is_null()).then(event.fill_null(False)).cast(pl.Int8),
-        unknown_reason=reason,
-        matures_at=matures_at,
-        died_first=died_first.fill_null(False),
-    ).select("label", "unknown_reason", "matures_at", "died_first")
+        Returns:
+            For each row, the target's columns, and as many of `FOLLOW_UP` as the outcome knows.
+        """
 
 
 def column_of(cases: pl.DataFrame | None, name: str, user: str) -> pl.Series:

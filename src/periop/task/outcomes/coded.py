@@ -8,16 +8,13 @@ from pydantic import model_validator
 from periop.core.errors import InputError, suggestion
 from periop.extract.parsing.code_cells import UNREAD_FLAG
 from periop.extract.records import Records
-from periop.task.outcomes.base import AS_LIST, Outcome, require_columns, require_table, verdict
+from periop.task.outcomes.base import AS_LIST, Outcome, require_columns, require_table
 from periop.task.outcomes.code_sets import Codes, CodeSet, built_in_sets, diagnoses_of
-from periop.task.outcomes.timeline import (
-    MOMENT,
+from periop.task.outcomes.timeline import MOMENT, latest_meaning, local_date, start_of_day, timeline
+from periop.task.outcomes.window import (
     died_in_stay,
-    latest_meaning,
-    local_date,
+    fixed_window,
     outside_window,
-    start_of_day,
-    timeline,
 )
 
 if TYPE_CHECKING:
@@ -55,6 +52,9 @@ class CodedOutcome(Outcome):
     def code_set(self) -> CodeSet:
         own = CodeSet(icd10=self.icd10, icd9=self.icd9)
         return sum((built_in_sets()[name] for name in self.codes), own)
+
+    def reads(self) -> set[str]:
+        return {"diagnoses"}
 
     def definition(self) -> str:
         codes = self.code_set
@@ -137,7 +137,14 @@ class CodedOutcome(Outcome):
             ("complication dated before the moment", early),
         ]
         cases = cases.join(found, on="row", how="left", maintain_order="left")
-        return verdict(cases, pl.col("counts"), unknown, pl.col("stay_ends"), died_in_stay())
+        # A code's date is seldom its onset, so the event is given no time.
+        return fixed_window(
+            cases,
+            pl.col("stay_ends"),
+            unknown,
+            happened=pl.col("counts"),
+            died_first=died_in_stay(),
+        )
 
 
 def _own_codes(cases: pl.DataFrame, codes: pl.DataFrame, zone: str | None) -> pl.DataFrame:

@@ -10,8 +10,13 @@ from periop.core.options import Duration, format_duration
 from periop.extract import sql
 from periop.extract.parsing.values import is_unknown, map_text, to_boolean
 from periop.extract.records import Records
-from periop.task.outcomes.base import Outcome, column_of, verdict
-from periop.task.outcomes.timeline import MOMENT, died_by, outside_window, timeline
+from periop.task.outcomes.base import Outcome, column_of
+from periop.task.outcomes.timeline import MOMENT, timeline
+from periop.task.outcomes.window import (
+    died_by,
+    fixed_window,
+    outside_window,
+)
 
 if TYPE_CHECKING:
     from periop.extract.reading import Extract
@@ -33,12 +38,13 @@ class RecordedOutcome(Outcome):
 
     def label(self, rows: pl.DataFrame, records: Records) -> pl.DataFrame:
         frame = timeline(rows, records).with_columns(happened=self._happened(rows))
-        blank = [("not recorded", pl.col("happened").is_null())]
+        happened = pl.col("happened")
+        blank = [("not recorded", happened.is_null())]
         if self.within is None:
-            return verdict(frame, pl.col("happened"), blank, pl.col("stay_ends"), pl.lit(False))
+            return fixed_window(frame, pl.col("stay_ends"), blank, happened=happened)
         closes = MOMENT + self.within
         unknown = [*outside_window(closes), *blank]
-        return verdict(frame, pl.col("happened"), unknown, closes, died_by(closes))
+        return fixed_window(frame, closes, unknown, happened=happened, died_first=died_by(closes))
 
     def _window(self) -> str:
         return f", within {format_duration(self.within)} of the moment" if self.within else ""

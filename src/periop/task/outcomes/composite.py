@@ -7,8 +7,11 @@ import polars as pl
 from pydantic import Field
 
 from periop.extract.records import Records
-from periop.task.outcomes.base import Outcome, verdict
-from periop.task.outcomes.timeline import DIED
+from periop.task.outcomes.base import Outcome
+from periop.task.outcomes.window import (
+    DIED,
+    fixed_window,
+)
 
 
 class AnyOutcome(Outcome):
@@ -37,5 +40,23 @@ class AnyOutcome(Outcome):
             (f"{name} is unknown", why != DIED) for name, why in zip(self.of, reasons, strict=True)
         ]
         unknown.append((DIED, pl.coalesce(reasons).is_not_null() & ~event.fill_null(False)))
-        matures_at = pl.max_horizontal(each("matures_at"))
-        return verdict(parts[0], event, unknown, matures_at, pl.any_horizontal(each("died_first")))
+        # Each part has its own window. Only one that follow-up cut short ends the watch early.
+        closes, times, watched = each("matures_at"), each("event_at"), each("watched_until")
+        cut = [pl.when(end < close).then(end) for end, close in zip(watched, closes, strict=True)]
+        untimed = pl.any_horizontal(
+            label.eq_missing(1) & time.is_null()
+            for label, time in zip(each("label"), times, strict=True)
+        )
+        last_close, cut_short = pl.max_horizontal(closes), pl.min_horizontal(cut)
+        watched_all = pl.all_horizontal(end.is_not_null() for end in watched)
+        return fixed_window(
+            parts[0].with_columns(dead_from=pl.min_horizontal(each("died_at")), predicted_at=None),
+            last_close,
+            unknown,
+            event_at=pl.when(~untimed).then(pl.min_horizontal(times)),
+            happened=event,
+            died_first=pl.any_horizontal(each("died_first")),
+            watched_until=pl.when(watched_all & ~(untimed & cut_short.is_not_null())).then(
+                pl.coalesce(cut_short, last_close)
+            ),
+        )

@@ -8,13 +8,13 @@ import polars as pl
 from periop.core.errors import InputError
 from periop.core.options import Duration, format_duration
 from periop.extract.records import NEVER_FOLLOWED, Records
-from periop.task.outcomes.base import AS_LIST, Outcome, Unknown, verdict
-from periop.task.outcomes.timeline import (
-    MOMENT,
+from periop.task.outcomes.base import AS_LIST, Outcome
+from periop.task.outcomes.timeline import MOMENT, local_date, timeline
+from periop.task.outcomes.window import (
     NOT_DISCHARGED,
-    local_date,
+    fixed_window,
     outside_window,
-    timeline,
+    time_of_death,
 )
 
 if TYPE_CHECKING:
@@ -38,6 +38,9 @@ class DeathOutcome(Outcome):
 
     def columns(self) -> set[str]:
         return {"died_in_hospital", "discharged", "died"}
+
+    def reads(self) -> set[str]:
+        return {"patients"}
 
     def definition(self) -> str:
         if self.within is not None:
@@ -92,7 +95,8 @@ class DeathOutcome(Outcome):
             ("no end of follow-up", pl.col("followed_until").is_null()),
             ("died at an unknown time", pl.col("died_in_hospital") & pl.col("dead_from").is_null()),
         ]
-        return _with_time_of_death(frame, died, unknown, closes)
+        died_at = pl.when(died).then(time_of_death(closes))
+        return fixed_window(frame, closes, unknown, event_at=died_at)
 
     def _signs(self) -> str:
         return ", or ".join(_EVIDENCE_IN_WORDS[sign] for sign in self.evidence)
@@ -121,16 +125,8 @@ class DeathOutcome(Outcome):
             (NOT_DISCHARGED, ~by_flag & closes.is_null() & by_time),
             ("not recorded", ~by_flag & (not by_time)),
         ]
-        return _with_time_of_death(frame, died, unknown, closes)
-
-
-def _with_time_of_death(
-    frame: pl.DataFrame, died: pl.Expr, unknown: list[Unknown], closes: pl.Expr
-) -> pl.DataFrame:
-    """The labels, and as `event_at` the earliest that the patient can have died."""
-    return verdict(frame, died, unknown, closes, pl.lit(False)).with_columns(
-        event_at=frame["dead_from"]
-    )
+        died_at = pl.when(died).then(time_of_death(closes))
+        return fixed_window(frame, closes, unknown, event_at=died_at, happened=died)
 
 
 def _check_follow_up(patients: pl.DataFrame | None) -> None:

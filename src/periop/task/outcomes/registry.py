@@ -11,7 +11,7 @@ from periop.core.errors import InputError, suggestion
 from periop.core.options import parse_options
 from periop.extract.records import Records
 from periop.task.outcomes.aki import AkiOutcome
-from periop.task.outcomes.base import Outcome
+from periop.task.outcomes.base import FOLLOW_UP, Outcome
 from periop.task.outcomes.coded import CodedOutcome
 from periop.task.outcomes.column import ColumnOutcome, ConditionOutcome
 from periop.task.outcomes.composite import AnyOutcome
@@ -49,8 +49,19 @@ def label_all(
         if isinstance(outcome, AnyOutcome):
             labels[name] = outcome.combine([labels[part] for part in outcome.of])
         else:
-            labels[name] = outcome.label(rows, records)
+            labels[name] = _checked(name, outcome, outcome.label(rows, records), rows.height)
     return {name: labels[name] for name in outcomes}
+
+
+def _checked(name: str, outcome: Outcome, labels: pl.DataFrame, rows: int) -> pl.DataFrame:
+    needed = outcome.target.columns.names()
+    if labels.height != rows or not set(needed) <= set(labels.columns):
+        raise InputError(f"outcomes.{name}: its `label` must give {needed} for each row.")
+    absent = {column: blank for column, blank in FOLLOW_UP.items() if column not in labels}
+    try:
+        return outcome.target.checked(labels.with_columns(**absent))
+    except InputError as error:
+        raise InputError(f"outcomes.{name}: {error}") from None
 
 
 def _parse_outcome(name: str, settings: Any, folder: Path | None) -> Outcome:

@@ -8,18 +8,16 @@ import polars as pl
 from periop.core.errors import InputError
 from periop.core.options import Duration, format_duration
 from periop.extract.records import LONGEST_ANESTHETIC, TIME, Records
-from periop.task.outcomes.base import Outcome, require_columns, require_table, verdict
+from periop.task.outcomes.base import Outcome, require_columns, require_table
 from periop.task.outcomes.event_dates import earliest, place_airway_dates
-from periop.task.outcomes.timeline import (
+from periop.task.outcomes.timeline import MOMENT, events, timeline, with_schema
+from periop.task.outcomes.window import (
     DIED,
-    MOMENT,
     NOT_DISCHARGED,
     died_by,
     died_in_stay,
-    events,
+    fixed_window,
     outside_window,
-    timeline,
-    with_schema,
 )
 
 if TYPE_CHECKING:
@@ -44,6 +42,9 @@ class ReintubationOutcome(Outcome):
     induction_margin: Duration = timedelta(minutes=15)  # an induction may precede `start`
     ventilator_gap: Duration | None = None  # a longer pause in charting implies an extubation
     longest_anesthetic: Duration = LONGEST_ANESTHETIC  # a case that lasts this long is a stay
+
+    def reads(self) -> set[str]:
+        return {"events", "patients"}
 
     def definition(self) -> str:
         origin = "extubation" if self.counted_from == "extubation" else "the anesthetic's end"
@@ -135,7 +136,7 @@ class ReintubationOutcome(Outcome):
             ("reintubated by the moment", soonest <= MOMENT),
             (_UNORDERED, (soonest <= closes) & (closes < latest) & bool(self.within)),
         ]
-        return verdict(cases, soonest <= closes, unknown, closes, died)
+        return fixed_window(cases, closes, unknown, event_at=soonest, died_first=died)
 
     def _anesthetics(self, records: Records) -> pl.DataFrame:
         """The cases that are no stays, which last a day or begin with admission to an ICU."""

@@ -7,10 +7,6 @@ from typing import Any
 import polars as pl
 
 from periop.extract.records import TIME, Records
-from periop.task.outcomes.base import Unknown
-
-DIED = "died before it could be assessed"
-NOT_DISCHARGED = "no discharge time"
 
 _INSTANT = timedelta(microseconds=1)
 _CASE_COLUMNS = {
@@ -38,7 +34,7 @@ MOMENT = pl.col("predicted_at")
 def timeline(rows: pl.DataFrame, records: Records) -> pl.DataFrame:
     """The canonical times of each row, null where the extract has none, and these columns.
 
-    row: the position in `rows`.  is_case: false for a lab day.
+    row: the position in `rows`.  is_case: whether it is a row of the table of cases.
     stay_ends: the discharge, or the end of its day if that is all that is known.
     died, followed_until: from patients.  noted: the time of the first death note.
     dead_from, dead_by: the earliest and latest that the patient can have died.
@@ -117,25 +113,3 @@ def _earliest_meaning(time: pl.Expr, zone: str | None) -> pl.Expr:
     """The last instant of a day stands for a bare date."""
     ends_a_day = local_date(time + _INSTANT, zone) > local_date(time, zone)
     return pl.when(ends_a_day).then(start_of_day(time, zone)).otherwise(time)
-
-
-def outside_window(closes: pl.Expr) -> list[Unknown]:
-    """The reasons for which no outcome with a window can be known, whatever happened in it."""
-    # A bare date of death leaves the whole day open: the patient may still have been alive.
-    already_dead = (pl.col("dead_from") <= MOMENT) & (
-        (pl.col("dead_by") < MOMENT) | (pl.col("dead_from") == pl.col("dead_by"))
-    )
-    return [
-        ("died before the moment", already_dead),
-        ("window closed before the moment", closes < MOMENT),
-        ("window runs past the end of follow-up", closes > pl.col("followed_until")),
-    ]
-
-
-def died_by(closes: pl.Expr) -> pl.Expr:
-    """Died after the moment and before the window closed."""
-    return ((pl.col("dead_from") <= closes) & (pl.col("dead_by") > MOMENT)).fill_null(False)
-
-
-def died_in_stay() -> pl.Expr:
-    return died_by(pl.col("stay_ends")) | pl.col("died_in_hospital").fill_null(False)
