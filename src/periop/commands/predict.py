@@ -50,7 +50,7 @@ class _ScoringJob:
     def _scored(self, shard: Shard) -> _Scored:
         plan = self.model.manifest.plan
         records, quality = shard.load()
-        rows, flow = select(plan.rows(records), self.cohort, timed=plan.timed)
+        rows, flow = select(plan.rows(records), self.cohort, plan.schedule, timed=plan.timed)
         inputs = self.model.inputs(records, rows)
         risks = self.model.score(rows, inputs, self.explain)
         return _Scored(risks, flow, quality, tally(self.model, inputs))
