@@ -21,6 +21,7 @@ _COMMANDS = (
 _HOMES = {name: f"periop.commands.{name}" for name in _COMMANDS} | {
     "InputError": "periop.core.errors",
     "load_model": "periop.pipeline.storage",
+    "load_run": "periop.report.run",
     "soft_dtw_matrix": "periop.features.soft_dtw",
 }
 __all__ = sorted(_HOMES)

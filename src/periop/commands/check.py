@@ -35,7 +35,16 @@ def check(study: StudyLike, output: str | Path | None = None, *, overwrite: bool
         overwrite: Whether to replace an earlier page.
 
     Returns:
-        The findings. Whatever would stop a run is under `problems`, and is not raised.
+        What was found. Whatever would stop a run is under `problems`, and is not raised.
+
+    Example:
+        >>> extract = periop.simulate(200, "extract")
+        >>> study = {"data": extract, "outcomes": {"aki": {"kind": "aki"}}, "predictors": ["age"]}
+        >>> checked = periop.check(study)
+        >>> checked.problems
+        []
+        >>> checked.outcomes.columns[:4]
+        ['outcome', 'known', 'events', 'unknown']
     """
     loaded = load_study(study, needs_outcomes=False)
     with _page_file(output, loaded, overwrite) as draft:

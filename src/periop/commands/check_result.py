@@ -7,14 +7,13 @@ from itertools import groupby
 from pathlib import Path
 
 import polars as pl
-from rich.table import Column, Table
 
 from periop.core.errors import count_of
 from periop.core.problems import Problem, raise_all
-from periop.core.progress import as_plain_text
 from periop.dataset.coverage import NEARBY, gaps
 from periop.extract.quality import Quality
 from periop.extract.records import TABLES
+from periop.report.terminal import text_table
 from periop.report.wording import printable
 from periop.review.grouping import EFFECTS, Group, grouped
 from periop.task.cohort import FlowStep
@@ -90,7 +89,7 @@ class Check:
 
     def _rows(self) -> Iterator[str]:
         dropped, read = self.quality.frame().filter(action="dropped"), self.quality.rows_read
-        yield _table(
+        yield text_table(
             ["Table", "Read", "Dropped"],
             [(t, read[t], dropped.filter(table=t)["rows"].sum()) for t in TABLES if t in read],
         )
@@ -137,17 +136,17 @@ class Check:
 
     def _cohort(self) -> Iterator[str]:
         steps = [(step.label, step.excluded, step.remaining) for step in self.flow]
-        yield _table(["Step", "Left out", "Remaining"], steps)
+        yield text_table(["Step", "Left out", "Remaining"], steps)
 
     def _outcomes(self) -> Iterator[str]:
-        yield _table(
+        yield text_table(
             ["Outcome", "Known", "Events", "Rate", "Unknown", "Died before its window closed"],
             [
                 (name, known, events, events / known if known else None, unknown, died)
                 for name, known, events, unknown, died, *_ in self.outcomes.iter_rows()
             ],
         )
-        yield _table(
+        yield text_table(
             ["Outcome", "Why unknown", "Rows"],
             [(name, *each) for name, reasons in self.unknowns.items() for each in reasons.items()],
         )
@@ -161,7 +160,9 @@ class Check:
             if develop
         ]
         if rows:
-            yield _table(["Outcome", "Known", "Needed to develop", "", "Needed to validate"], rows)
+            yield text_table(
+                ["Outcome", "Known", "Needed to develop", "", "Needed to validate"], rows
+            )
             yield _paragraph(
                 f"Riley's minimum rows: to develop a regression with {self.parameters:,} candidate "
                 "parameters that reaches 15% of the largest possible R², and to validate a model "
@@ -188,7 +189,7 @@ def _shares(counts: pl.DataFrame, title: str, group: pl.Expr) -> str:
     )
     tables = [table for table in TABLES[1:] if table in shares]
     rows = shares.select("group", "cases", *tables).sort("group", nulls_last=True).rows()
-    return _table([title, "Count", *tables], rows)
+    return text_table([title, "Count", *tables], rows)
 
 
 def _paragraph(text: str, lead: str = "") -> str:
@@ -203,29 +204,6 @@ def _paragraph(text: str, lead: str = "") -> str:
 
 def _shortened(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     more = len(rows) - _LONGEST_LIST
-    return _table(headers, rows[:_LONGEST_LIST]) + (f"\n... and {more:,} more" if more > 0 else "")
-
-
-def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Whole numbers are counts and other numbers are shares."""
-    if not rows:
-        return ""
-    numeric = [
-        any(isinstance(cell, int | float) for cell in cells) for cells in zip(*rows, strict=True)
-    ]
-    columns = (
-        Column(header, justify="right" if right else "left", overflow="fold")
-        for header, right in zip(headers, numeric, strict=True)
+    return text_table(headers, rows[:_LONGEST_LIST]) + (
+        f"\n... and {more:,} more" if more > 0 else ""
     )
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*_cells(row))
-    return as_plain_text(table, _WIDTH - 2)
-
-
-def _cells(row: Iterable[object]) -> Iterator[str]:
-    for cell in row:
-        if isinstance(cell, int | float):
-            yield f"{cell:,}" if isinstance(cell, int) else f"{cell:.1%}"
-        else:
-            yield "-" if cell is None else printable(str(cell))

@@ -58,10 +58,21 @@ _VITALDB_CASES = 6388
 
 
 def fetch(name: str, output: str | Path, *, recordings: int = 0, mirror: str = PUBLISHER) -> Path:
-    """Download `vitaldb`, `physionet2012` or `mimic-iv-demo` into the folder `output`.
+    """Download an open data set from its publisher. Run it again to resume.
 
-    Run it again to resume. `recordings` adds VitalDB's first N .vital files (all 6,388 are about
-    95 GB). `mirror` is a server that holds the publisher's folders.
+    Args:
+        name: `vitaldb`, `physionet2012` or `mimic-iv-demo`. Using one accepts its license.
+        output: The folder to download into.
+        recordings: How many of VitalDB's .vital files to add. All 6,388 are about 95 GB.
+        mirror: The address of a server that holds the publisher's folders.
+
+    Returns:
+        The folder, which a study can name as its `data`.
+
+    Example:
+        >>> folder = periop.fetch("vitaldb", "vitaldb")
+        >>> (folder / "clinical_data.csv").exists()
+        True
     """
     if name not in DATA_SETS:
         raise InputError(f"There is no data set '{name}'. {suggestion(name, DATA_SETS)}")

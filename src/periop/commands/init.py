@@ -38,12 +38,30 @@ def init(
     offsets: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write a commented study for `data`, a file or a folder, and return its path.
+    """Draft a commented study from the data, for you to read and change.
 
-    Each `outcome` is a column of two values, an SQL condition, or `aki`, `death` or `reintubation`;
-    without one, the data's likely outcomes are proposed. Where the files have other names than
-    periop's tables, a source file is written beside the study. `offsets` is a unit such as `min`,
-    or `min from start`. The other settings are the study's of the same names.
+    Where the files have other names than periop's tables, a source file is written beside it.
+
+    Args:
+        data: A file or a folder.
+        outcome: One or several: a column of two values, an SQL condition, or `aki`, `death` or
+            `reintubation`. Without one, the data's likely outcomes are proposed.
+        output: The .yaml file to write.
+        date_order: `day_first` or `month_first`, for dates that could be read either way.
+        decimal: `point` or `comma`, for numbers that could be read either way.
+        timezone: The zone of times that name none, such as `Europe/Berlin`.
+        encoding: The encoding of text files, such as `gbk`, where the default reading is wrong.
+        offsets: The unit of times that are given as numbers: `min`, or `min from start`.
+        overwrite: Whether to replace an earlier study of that name.
+
+    Returns:
+        The study's path.
+
+    Example:
+        >>> extract = periop.simulate(300, "extract")
+        >>> study = periop.init(extract, outcome="aki")
+        >>> "aki" in study.read_text()
+        True
     """
     if not isinstance(data, str | Path):
         raise InputError(

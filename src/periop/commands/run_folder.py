@@ -1,68 +1,25 @@
-"""The results that `run` and `validate` write and return."""
+"""The results that `run` and `validate` write."""
 
 import platform
-from dataclasses import dataclass, replace
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import polars as pl
-from rich.table import Table
 
 import periop
-from periop.core.progress import as_plain_text, working
+from periop.core.progress import working
 from periop.dataset.building import in_file_order
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import assess
 from periop.extract.reading import Extract
 from periop.extract.records import TABLES
-from periop.report.wording import estimate, metric_name, printable
+from periop.report.run import Run
 from periop.report.writing import write_report
 from periop.study.schema import Study
 
 _LIBRARIES = ("polars", "duckdb", "numpy", "scipy", "numba", "scikit-learn", "lightgbm")
-_SHOWN = ("auroc", "auprc", "calibration_slope", "oe_ratio")
-
-
-@dataclass(frozen=True)
-class Run:
-    """A finished run. Printed, it is a short table of results."""
-
-    folder: Path
-    metrics: pl.DataFrame
-    synthetic: bool
-    warnings: list[str]
-
-    @property
-    def report(self) -> Path:
-        return self.folder / "report.html"
-
-    @property
-    def model(self) -> Path:
-        return self.folder / "model"
-
-    @property
-    def predictions(self) -> pl.DataFrame:
-        return pl.read_parquet(self.folder / "private" / "predictions.parquet", glob=False)
-
-    def moved_to(self, folder: str | Path) -> Self:
-        return replace(self, folder=Path(folder).expanduser().resolve())
-
-    def __str__(self) -> str:
-        kind = "SYNTHETIC data: held-out" if self.synthetic else "Held-out"
-        table = Table("Outcome", "Model", *map(metric_name, _SHOWN), box=None, pad_edge=False)
-        shown = self.metrics.filter(pl.col("metric").is_in(_SHOWN))
-        for names, rows in shown.group_by("outcome", "model", maintain_order=True):
-            found = {row["metric"]: row for row in rows.iter_rows(named=True)}
-            figures = (estimate(found.get(metric), gap=" ") for metric in _SHOWN)
-            table.add_row(*(printable(str(name)) for name in names), *figures)
-        lines = as_plain_text(table, 170).splitlines()
-        notes = [f"Note: {printable(warning)}" for warning in self.warnings]
-        saved = [f"Model: {self.model}"] if self.model.exists() else []
-        return "\n".join(
-            [f"{kind} results (95% intervals)", *lines, *notes, *saved, f"Report: {self.report}"]
-        )
 
 
 def write_results(evidence: Evidence, folder: Path, extract: Extract) -> Run:

@@ -21,9 +21,22 @@ def simulate(
 ) -> Path:
     """Write a synthetic hospital's extract for 2020 to 2023, with the truth under `truth/`.
 
-    `population` is hospital, adults, gynecology, children or laboratory. `cases` counts
-    operations, or patients for laboratory. From `drift_from`, patients are sicker and do worse;
-    from `unit_change_from`, glucose comes in mmol/L but is still labeled mg/dL.
+    Args:
+        cases: How many operations; for the `laboratory` population, how many patients.
+        output: The folder to write.
+        seed: The same seed gives the same hospital.
+        population: `hospital`, `adults`, `gynecology`, `children` or `laboratory`.
+        drift_from: From this date, patients are sicker and do worse.
+        unit_change_from: From this date, glucose comes in mmol/L but is still labeled mg/dL.
+        overwrite: Whether to replace an earlier extract in that folder.
+
+    Returns:
+        The folder, which a study can name as its `data`.
+
+    Example:
+        >>> folder = periop.simulate(100, "children", population="children", seed=1)
+        >>> (folder / "cases.parquet").exists()
+        True
     """
     settings = {
         "cases": cases,

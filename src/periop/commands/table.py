@@ -26,10 +26,24 @@ def table(
     overwrite: bool = False,
     scheduler: str | None = None,
 ) -> pl.DataFrame:
-    """One row per prediction: its outcomes, and its features as known at the moment.
+    """A row for each prediction: its outcomes, and its features as known at its moment.
 
-    `output`, if given, is a .csv or .parquet file to write as well. `meds_labels` is a folder in
-    which to write each outcome as NAME.parquet, in the label schema of MEDS.
+    Args:
+        study: A study file, or a dictionary with its keys.
+        output: A .csv or .parquet file to write as well. Only its owner may read it.
+        meds_labels: A folder in which to write each outcome as NAME.parquet, in the label schema
+            of MEDS.
+        overwrite: Whether to replace earlier files.
+        scheduler: The address of a Dask cluster to work on, in place of this machine.
+
+    Returns:
+        The analysis table, in the order of the data. It holds patients' values.
+
+    Example:
+        >>> extract = periop.simulate(200, "extract")
+        >>> study = {"data": extract, "outcomes": {"aki": {"kind": "aki"}}, "predictors": ["age"]}
+        >>> periop.table(study).select("case_id", "aki", "age").shape
+        (200, 3)
     """
     loaded = load_study(study)
     protect_inputs(output, loaded)

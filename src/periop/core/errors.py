@@ -9,7 +9,15 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """The data, the study or the request is wrong. The message says where, and how to fix it."""
+    """The data, the study or the request is wrong. The message says where, and how to fix it.
+
+    Example:
+        >>> try:
+        ...     periop.simulate(100, "extract", population="childern")
+        ... except periop.InputError as error:
+        ...     print(error)
+        population: ...children...
+    """
 
     @property
     def without_setting(self) -> str:

@@ -106,12 +106,5 @@ def _length(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
 
 
-def as_plain_text(table: Table, width: int) -> str:
-    plain = Console(markup=False, emoji=False, highlight=False, color_system=None, width=width)
-    with plain.capture() as captured:
-        plain.print(table)
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
-
-
 def note(message: str) -> None:
     console.print(message)

@@ -1,31 +1,25 @@
-"""The look of every figure, and its files.
+"""The look of every figure.
 
 Margins are set in inches from the labels' lengths: a layout pass would double the drawing time.
 """
 
-import io
 import textwrap
 import warnings
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
-from PIL import Image
 
-from periop.report.blocks import SYNTHETIC, Figure
 from periop.report.wording import printable
 
 WIDTH = 3.6  # inches: one column of a journal
 TOP = 0.16
 CHARACTER = 0.056  # the width of an average one
-DPI = 300
+TICK_STEPS = [1, 2, 2.5, 5, 10]
 INK, GRAY = "#1c2530", "#7a838d"
 # Okabe and Ito's colors, which color-blind readers can tell apart; dashes do so in gray print.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -38,7 +32,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False, "axes.titley": 1.0, "axes.formatter.useoffset": False,
     "xtick.major.size": 2.5, "ytick.major.size": 2.5, "xtick.major.width": 0.6,
     "ytick.major.width": 0.6, "xtick.major.pad": 2, "ytick.major.pad": 2, "lines.linewidth": 1.2,
-    "svg.fonttype": "none", "svg.hashsalt": "periop",
+    "svg.fonttype": "none", "svg.hashsalt": "periop", "pdf.fonttype": 42, "ps.fonttype": 42,
 }  # fmt: skip
 
 
@@ -75,7 +69,7 @@ def panel(
     axes.set_ylabel(wrapped(y_label, int((height + 0.3) / 0.06)))
     axes.xaxis.set_label_coords(0.5, -0.2 / height)
     axes.yaxis.set_label_coords(-0.38 / width, 0.5)
-    axes.locator_params(nbins=5, steps=[1, 2, 2.5, 5, 10])
+    axes.locator_params(nbins=5, steps=TICK_STEPS)
     return axes
 
 
@@ -90,47 +84,34 @@ def single_panel(
 ) -> Axes:
     """Size the canvas around one panel, with a legend of (label, line style) below it."""
     labels = [wrapped(label, 50, 1) for label, _ in legend]
-    columns = 2 if label_width(labels) < 1.25 and len(labels) > 2 else 1
+    columns = _legend_columns(labels)
     lines = wrapped(x_label, int((WIDTH - left - right + 0.3) / 0.06)).count("\n")
     bottom = 0.4 + 0.12 * lines + 0.135 * -(-len(labels) // columns) + (0.06 if labels else 0)
     canvas.set_size_inches(WIDTH, bottom + height + TOP)
-    if legend:
-        handles = [Line2D([], [], **style) for _, style in legend]
-        canvas.legend(
-            handles, labels, loc="lower center", ncols=columns, frameon=False, borderaxespad=0.2,
-            labelspacing=0.35, handlelength=2.6,
-        )  # fmt: skip
+    add_legend(canvas, [Line2D([], [], label=wrapped(n, 50, 1), **style) for n, style in legend])
     return panel(canvas, (left, bottom, WIDTH - left - right, height), x_label, y_label)
 
 
-def save_figures(figures: Sequence[tuple[Figure, Path]], synthetic: bool) -> list[bytes]:
-    """Write each beside its path as .svg and .png, and return the SVGs."""
-    drawings, written = [], []
-    with ThreadPoolExecutor(1) as encoder, matplotlib.rc_context(), warnings.catch_warnings():
+def add_legend(canvas: Canvas, lines: Sequence[Line2D]) -> None:
+    if labels := [str(line.get_label()) for line in lines]:
+        canvas.legend(
+            lines, labels, loc="lower center", ncols=_legend_columns(labels), frameon=False,
+            borderaxespad=0.2, labelspacing=0.35, handlelength=2.6,
+        )  # fmt: skip
+
+
+def _legend_columns(labels: Sequence[str]) -> int:
+    return 2 if label_width(labels) < 1.25 and len(labels) > 2 else 1
+
+
+@contextmanager
+def report_style() -> Iterator[None]:
+    """Whatever the user's own settings, which are as before afterwards."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         # The SVG keeps such characters as text, for the reader's own fonts.
         warnings.filterwarnings(
             "ignore", "Glyph .* missing from|Matplotlib currently does not support"
         )
-        for figure, path in figures:
-            canvas = Canvas(dpi=DPI)
-            figure.draw(canvas)
-            if synthetic:
-                corner = 1 - 0.02 / canvas.get_figheight()
-                canvas.text(0.99, corner, SYNTHETIC, ha="right", va="top", size=6, color=COLORS[1])
-            pixels, size = FigureCanvasAgg(canvas).print_to_buffer()
-            written.append(encoder.submit(_write_png, pixels, size, path.with_suffix(".png")))
-            drawing = io.BytesIO()
-            FigureCanvasSVG(canvas).print_svg(
-                drawing, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-            )
-            drawings.append(drawing.getvalue())
-            path.with_suffix(".svg").write_bytes(drawings[-1])
-    for job in written:
-        job.result()
-    return drawings
-
-
-def _write_png(pixels: bytes, size: tuple[int, int], path: Path) -> None:
-    Image.frombytes("RGB", size, pixels, "raw", "RGBX").save(path, dpi=(DPI, DPI), compress_level=1)
+        yield

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import NullLocator
 
 from periop.report.canvas import (
     COLORS,
@@ -49,9 +49,13 @@ class Scale:
             width = 48 // len(shown) if side == "x" else 7
             axis.set_ticks(shown, [wrapped(self.ticks[index], width, 1) for index in shown])
         elif self.percent:
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:z.4g}%"))
+            axis.set_major_formatter(percent_tick)
         if self.limits:
             axes.set(**{f"{side}lim": self.limits})
+
+
+def percent_tick(value: float, _: object) -> str:
+    return f"{100 * value:z.4g}%"
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
@@ -85,7 +89,7 @@ def lines(canvas: Canvas, series: Sequence[Line], x: Scale, y: Scale) -> Axes:
         elif line.band:
             bounds = points["x"], points["low"], points["high"]
             axes.fill_between(*bounds, color=style["color"], alpha=0.16, linewidth=0)
-        axes.plot(points["x"], points["y"], zorder=3 - index / 100, **style)
+        axes.plot(points["x"], points["y"], label=line.label, zorder=3 - index / 100, **style)
     x.apply(axes, "x")
     y.apply(axes, "y")
     return axes
@@ -177,18 +181,20 @@ def bars(canvas: Canvas, labels: Sequence[str], series: dict[str, pl.DataFrame],
 
 def heatmap(canvas: Canvas, grid: np.ndarray, x: Scale, y: Scale, color_label: str) -> None:
     axes = single_panel(canvas, x.label, y.label, height=2.2, right=0.75)
-    image = axes.imshow(grid, cmap="cividis", aspect="auto", interpolation="nearest")
-    canvas.colorbar(
-        image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), label=wrapped(color_label, 40, 1)
-    )
+    color_grid(axes, grid, wrapped(color_label, 40, 1))
     x.apply(axes, "x")
     y.apply(axes, "y")
+
+
+def color_grid(axes: Axes, grid: np.ndarray, label: str) -> None:
+    image = axes.imshow(grid, cmap="cividis", aspect="auto", interpolation="nearest")
+    axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), label=label)
 
 
 def cloud(
     axes: Axes, x: np.ndarray, y: np.ndarray, color: Any = COLORS[0], alpha: float = 0.35
 ) -> None:
-    """Cases as pixels: the SVG holds no coordinate of any of them."""
+    """Cases as pixels: the SVG holds no coordinate of any of them, and their data stays private."""
     axes.plot(
         x, y, "o", color=color, markersize=1.6, markeredgewidth=0, alpha=alpha, rasterized=True
     )

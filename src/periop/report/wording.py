@@ -34,6 +34,11 @@ def printable(text: str) -> str:
     return _NOT_XML.sub("\ufffd", text)
 
 
+def file_stem(name: str) -> str:
+    """Names hold users' words, so they are cut down to what every file system takes."""
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[-100:] or "unnamed"
+
+
 def metric_name(metric: str) -> str:
     words = [
         METRIC_NAMES[word] if word in ("auroc", "auprc", "f1") else word

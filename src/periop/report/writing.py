@@ -1,11 +1,13 @@
 """A run's report, in every form."""
 
+import json
 from pathlib import Path
 
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import Findings
-from periop.report.blocks import Page, Section
-from periop.report.page import write_csv, write_page
+from periop.report.blocks import Concerns, Page, Section
+from periop.report.page import text_columns, write_csv, write_page
+from periop.report.run import FORMAT
 from periop.report.sections import (
     characteristics,
     checklist,
@@ -24,7 +26,7 @@ from periop.report.word import write_word
 
 
 def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
-    """Write report.html, report.docx, metrics.csv, figures/, tables/ and the waterfalls."""
+    """Write the report, its figures and tables, and run.json, which lists them."""
     outcomes = findings.outcomes.values()
     validated, added = evidence.kind == "validation", exhibits.blocks(evidence.exhibits)
     page = Page(
@@ -54,7 +56,19 @@ def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
         ],
     )
     write_csv(findings.metrics, folder / "metrics.csv", evidence.synthetic)
-    write_page(page, folder / "report.html")
+    about = write_page(page, folder / "report.html") | {
+        "format": FORMAT,
+        "title": page.title,
+        "subtitle": page.subtitle,
+        "warnings": evidence.warnings,
+        "concerns": {
+            box.title: [f"{item.lead} {item.text}".strip() for item in box.items]
+            for box in page.blocks()
+            if isinstance(box, Concerns)
+        },
+    }
+    about["tables"]["metrics"] = {"title": "Every metric", "text": text_columns(findings.metrics)}
+    (folder / "run.json").write_text(json.dumps(about, indent=1), encoding="utf-8")
     write_word(page, folder / "report.docx")
     if evidence.explanations:
         (folder / "private").mkdir(mode=0o700, exist_ok=True)

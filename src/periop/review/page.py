@@ -6,23 +6,18 @@ from itertools import groupby
 from pathlib import Path
 
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from periop.core.problems import Problem
 from periop.dataset.coverage import NEARBY
 from periop.dataset.examining import Examination
 from periop.extract.records import TABLES
-from periop.report.wording import printable
+from periop.report.html import render
 from periop.review.cards import Card, Cards
 from periop.review.grouping import EFFECTS, grouped, subject
 from periop.review.strips import Strip, Strips
 from periop.review.tallies import tally
 from periop.study.schema import Study
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("periop.review"), autoescape=True, undefined=StrictUndefined,
-    trim_blocks=True, lstrip_blocks=True,
-)  # fmt: skip
 _SUBJECTS = {"labs": "Tests", "vitals": "Signals", "drugs": "Drugs and fluids", "events": "Events"}
 
 
@@ -46,7 +41,8 @@ def write_review(
         for number, card in enumerate([*section.columns, *section.names]):
             card.anchor = f"{section.table}-{number}"
             anchors |= {(each.table, each.column): card.anchor for each, _ in card.problems}
-    html = _TEMPLATES.get_template("review.html").render(
+    html = render(
+        "review.html",
         title=study.title,
         synthetic=bool(found and found.extract.synthetic),
         dated=not found or found.extract.dated,
@@ -60,7 +56,7 @@ def write_review(
         subjects=_SUBJECTS,
         nearby=NEARBY.days,
     )
-    path.write_text(printable(html), encoding="utf-8")
+    path.write_text(html, encoding="utf-8")
 
 
 def _sections(study: Study, found: Examination, problems: Sequence[Problem]) -> list[Section]:
