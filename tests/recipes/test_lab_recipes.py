@@ -14,6 +14,7 @@ from periop.evaluation.fitting.splits import Split
 from periop.pipeline.new_data import analyze_for_model
 from periop.pipeline.steps import step_inputs
 from periop.pipeline.storage import load_model
+from periop.report.calls import callers_table
 from periop.study.loading import load_study
 from tests.cohorts import QUICK_MODEL, developed
 from tests.features.tables import frame
@@ -122,7 +123,8 @@ def test_a_frozen_model_is_replayed_at_its_own_thresholds(lab_day):
     evidence, _ = validate_model(model, loaded, analysis, False, provenance={}, synthetic=True)
     columns = ["Who calls", "Calls per 100 lab days", "Deaths caught", "Median lead time, hours"]
     developed_calls = pl.read_csv(run.folder / "tables/death7_calls.csv")
-    assert evidence.replays["death7"][0].table[columns].rows() == developed_calls[columns].rows()
+    validated_calls = callers_table(evidence.replays["death7"])
+    assert validated_calls[columns].rows() == developed_calls[columns].rows()
 
 
 @pytest.mark.parametrize("hours", [[8], [8, 12]])

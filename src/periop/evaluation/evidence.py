@@ -9,6 +9,7 @@ import polars as pl
 
 from periop.core.exhibits import Exhibit
 from periop.dataset.result import Analysis
+from periop.evaluation.calls import Calls
 from periop.features.base import Feature
 from periop.study.schema import Study
 
@@ -71,5 +72,5 @@ class Evidence:
     further: dict[str, pl.DataFrame] = field(default_factory=dict)
     explanations: dict[str, Explanation] = field(default_factory=dict)  # by outcome
     exhibits: list[Exhibit] = field(default_factory=list)  # from steps, models and comparators
-    replays: dict[str, list[Exhibit]] = field(default_factory=dict)  # by outcome; a table first
+    replays: dict[str, Calls] = field(default_factory=dict)  # by outcome
     warnings: list[str] = field(default_factory=list)  # for the first screen

@@ -17,7 +17,7 @@ from periop.core.errors import InputError, suggestion
 from periop.core.exhibits import Exhibit
 from periop.core.options import Duration
 from periop.extract.columns import resolve_column
-from periop.features import trajectories_exhibits
+from periop.features import trajectories_summaries
 from periop.features.base import Feature, State, Step
 from periop.features.bypass import BYPASS, CLAMP, periods
 from periop.features.soft_dtw import barycenter
@@ -170,19 +170,19 @@ class Trajectories(ReadsTraces, Step):
         own, rows, labels = (frame.filter(traced) for frame in (own, rows, labels))
         words, unit = signal_words(self.signal)
         measure = sentence_case(words) + ", less the case's mean" * self.relative
-        placed = trajectories_exhibits.Placed(
+        placed = trajectories_summaries.Placed(
             self._traces(own),
             cluster.drop_nulls(),
             rows["patient_id"],
             f"{measure} ({unit})" if unit else measure,
         )
-        described = trajectories_exhibits.labeled_columns(own, rows, self.describe or ())
+        described = trajectories_summaries.labeled_columns(own, rows, self.describe or ())
         return [
-            *trajectories_exhibits.choice(state),
-            trajectories_exhibits.similarity(placed, self.gamma, unit),
-            trajectories_exhibits.mean_traces(placed),
-            trajectories_exhibits.averaged_traces(state, _cluster_names(state), placed.measure),
-            *trajectories_exhibits.make_up(placed, labels, described),
+            *trajectories_summaries.choice(state),
+            trajectories_summaries.similarity(placed, self.gamma, unit),
+            trajectories_summaries.mean_traces(placed),
+            trajectories_summaries.averaged_traces(state, _cluster_names(state), placed.measure),
+            *trajectories_summaries.make_up(placed, labels, described),
         ]
 
     def _traces(self, collected: pl.DataFrame) -> list[np.ndarray]:

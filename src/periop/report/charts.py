@@ -188,7 +188,8 @@ def heatmap(canvas: Canvas, grid: np.ndarray, x: Scale, y: Scale, color_label: s
 
 def color_grid(axes: Axes, grid: np.ndarray, label: str) -> None:
     image = axes.imshow(grid, cmap="cividis", aspect="auto", interpolation="nearest")
-    axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), label=label)
+    key = axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), label=label)
+    key.ax.tick_params(labelsize=7)  # or the user's settings would decide how many ticks fit
 
 
 def cloud(

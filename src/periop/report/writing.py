@@ -5,6 +5,7 @@ from pathlib import Path
 
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.findings import Findings
+from periop.report import calls, trajectories
 from periop.report.blocks import Concerns, Page, Section
 from periop.report.page import text_columns, write_csv, write_page
 from periop.report.run import FORMAT
@@ -28,7 +29,8 @@ from periop.report.word import write_word
 def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
     """Write the report, its figures and tables, and run.json, which lists them."""
     outcomes = findings.outcomes.values()
-    validated, added = evidence.kind == "validation", exhibits.blocks(evidence.exhibits)
+    validated = evidence.kind == "validation"
+    added = exhibits.blocks([trajectories.with_figure(each) for each in evidence.exhibits])
     page = Page(
         summary.title(evidence),
         summary.subtitle(evidence),
@@ -44,8 +46,8 @@ def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
                 for found in outcomes
             ),
             *(
-                Section(f"Calls: {name}", exhibits.blocks([table]) + exhibits.blocks(figures))
-                for name, (table, *figures) in evidence.replays.items()
+                Section(f"Calls: {name}", calls.blocks(name, counted))
+                for name, counted in evidence.replays.items()
             ),
             Section("Outcomes together", outcomes_together.blocks(findings)),
             Section("Explanations", explanations.blocks(evidence)),

@@ -18,7 +18,7 @@ from periop.evaluation.evidence import Evidence, Explanation
 from periop.evaluation.fitting import explaining, held_out
 from periop.evaluation.fitting.design import Design, Part
 from periop.evaluation.fitting.fits import Fit, FitJob, fit_all
-from periop.evaluation.fitting.replay_exhibits import replay_exhibits
+from periop.evaluation.fitting.replay_calls import replayed_calls
 from periop.evaluation.fitting.splits import Split, make_splits, splits_frame
 from periop.models.entry import ModelEntry
 from periop.models.fitted import FittedModel
@@ -130,7 +130,7 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
         },
         explanations=explanations,
         exhibits=_step_exhibits(design, final) + [each for fit in finals for each in fit.exhibits],
-        replays=replay_exhibits(design, _frames(fits, "moments")),
+        replays=replayed_calls(design, _frames(fits, "moments")),
         trained={
             name: final.split.train[label.is_not_null().to_numpy()]
             for name, label in design.training_labels(final.split).to_dict().items()

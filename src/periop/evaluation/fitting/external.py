@@ -8,13 +8,13 @@ import polars as pl
 from scipy.special import expit, logit
 
 from periop.core.errors import InputError
-from periop.core.exhibits import Exhibit
 from periop.dataset.result import Analysis
+from periop.evaluation.calls import Calls
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.fitting import case_mix, explaining, held_out
 from periop.evaluation.fitting.design import Design, Part
 from periop.evaluation.fitting.packaging import outcome_card
-from periop.evaluation.fitting.replay_exhibits import replay_exhibits
+from periop.evaluation.fitting.replay_calls import replayed_calls
 from periop.evaluation.fitting.splits import USUAL_FOLDS, Split, make_splits, splits_frame
 from periop.evaluation.metrics import calibration_intercept, calibration_slope
 from periop.models.holdout import has_both_classes
@@ -142,7 +142,7 @@ def validate_model(
     return evidence, updates
 
 
-def _replays(model: Model, design: Design, part: Part) -> dict[str, list[Exhibit]]:
+def _replays(model: Model, design: Design, part: Part) -> dict[str, Calls]:
     if design.moments is None:
         return {}
     moments, wider = design.with_every_moment(part)
@@ -154,7 +154,7 @@ def _replays(model: Model, design: Design, part: Part) -> dict[str, list[Exhibit
         )
         for each in design.labels.columns
     ]
-    return replay_exhibits(design, frames)
+    return replayed_calls(design, frames)
 
 
 def recalibrated(

@@ -1,4 +1,4 @@
-"""What the report shows of trajectory clusters. Every mark stands for five patients or more."""
+"""Tables that describe trajectory clusters. Every number stands for five patients or more."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,6 @@ _MOST_DRAWN, _BLOCKS = 400, 40
 _STEPS = 21
 _MOST_LEVELS = 12
 _PROGRESS = "Share of the trace (%)"
-_RULE = "the highest product of the silhouette and the share of the sum of squares explained"
 _TIMES = {
     "minutes": "Length of the case (min)",
     "bypass_minutes": "Time on bypass (min)",
@@ -48,27 +47,20 @@ class Placed:
         }
 
 
+def _table(name: str, table: pl.DataFrame, **facts: int) -> Exhibit:
+    """Without words or a chart, which `report/trajectories.py` gives it."""
+    return Exhibit(f"trajectory_{name}", "", "", table, facts=facts)
+
+
 def choice(state: dict[str, Any]) -> list[Exhibit]:
     x, silhouette, squares = "Clusters", "Mean silhouette", "Sum of squares (share of total)"
     tried = pl.DataFrame(state["tried"]).select(
         **{x: "clusters", silhouette: "silhouette", squares: "left"}
     )
-    basis = (
-        f"K-means on the soft-DTW matrix of {state['patients']:,} training patients. "
-        f"{len(state['barycenters'])} clusters were used"
-    ) + (f": {_RULE}." if tried.height > 1 else ".")
-    caption = f"{basis} Under about 0.25, the traces form a continuum more than separate groups."
+    used = len(state["barycenters"])
+    facts = {"patients": state["patients"], "clusters": used, "tried": tried.height}
     whole = pl.concat([pl.DataFrame({x: [1], squares: [1.0]}), tried.drop(silhouette)])
-    return [
-        Exhibit(
-            "trajectory_silhouette", "Trajectories: silhouette", caption, tried.drop(squares),
-            "line", x, silhouette,
-        ),
-        Exhibit(
-            "trajectory_elbow", "Trajectories: within-cluster sum of squares", basis, whole,
-            "line", x, squares,
-        ),
-    ]  # fmt: skip
+    return [_table("silhouette", tried.drop(squares), **facts), _table("elbow", whole, **facts)]
 
 
 def similarity(placed: Placed, gamma: float, unit: str) -> Exhibit:
@@ -86,20 +78,12 @@ def similarity(placed: Placed, gamma: float, unit: str) -> Exhibit:
     matrix = distances([placed.traces[case] for case in chosen], None, gamma)
     np.fill_diagonal(matrix, np.nan)
     means = np.nanmean(matrix.reshape(len(names), size, len(names), size), axis=(1, 3))
-    x, y, color = (
-        "Patients by cluster",
-        "Patients compared with",
-        f"Distance ({unit})" if unit else "Distance",
-    )
-    table = pl.DataFrame(
-        {x: names * len(names), y: np.repeat(names, len(names)), color: means.ravel().round(2)}
-    )
-    caption = (
-        f"Mean soft-DTW distance between random groups of {size} patients, ordered by cluster: A1 "
-        "is the first group of cluster A. Dark squares on the diagonal are distinct clusters."
-    )
-    title = "Trajectories: similarity matrix"
-    return Exhibit("trajectory_similarity", title, caption, table, "heatmap", x, y, color)
+    table = {
+        "Patients by cluster": names * len(names),
+        "Patients compared with": np.repeat(names, len(names)),
+        f"Distance ({unit})" if unit else "Distance": means.ravel().round(2),
+    }
+    return _table("similarity", pl.DataFrame(table), size=size)
 
 
 def mean_traces(placed: Placed) -> Exhibit:
@@ -112,27 +96,13 @@ def mean_traces(placed: Placed) -> Exhibit:
         margin = t.ppf(0.975, len(cases) - 1) * traces.std(axis=0, ddof=1) / np.sqrt(len(cases))
         band = {"low": (mean - margin).round(2), "high": (mean + margin).round(2)}
         parts.append(_curve(name, mean, placed.measure).with_columns(**band))
-    caption = (
-        "Each patient's trace is stretched to one length. Bands are 95% intervals of the mean."
-    )
-    return Exhibit(
-        "trajectory_means", "Trajectories: mean trace of each cluster", caption, pl.concat(parts),
-        "line", _PROGRESS, placed.measure, "Cluster",
-    )  # fmt: skip
+    return _table("means", pl.concat(parts))
 
 
 def averaged_traces(state: dict[str, Any], names: list[str], measure: str) -> Exhibit:
     centers = zip(names, state["barycenters"], strict=True)
     table = pl.concat(_curve(name, np.array(center), measure) for name, center in centers)
-    caption = (
-        "Averages of training patients' traces after warping. The saved model holds these, and "
-        "gives each case the cluster of the nearest. Warping lines up peaks that came at "
-        "different times, so read a cluster's course from its mean trace."
-    )
-    return Exhibit(
-        "trajectory_barycenters", "Trajectories: barycenters", caption, table, "line", _PROGRESS,
-        measure, "Cluster",
-    )  # fmt: skip
+    return _table("barycenters", table)
 
 
 def _curve(name: str, values: np.ndarray, measure: str) -> pl.DataFrame:
@@ -161,24 +131,12 @@ def make_up(placed: Placed, labels: pl.DataFrame, columns: Described) -> list[Ex
         if values.count() and not values.dtype.is_temporal():
             rows = _measurement if is_measurement(values) else _categories
             lines += rows(title, values, placed.patients, groups)
-    caption = (
-        "All cases with a trace, held-out ones too: median (quartiles), or share of the known. The "
-        "tests treat cases as independent. A dash hides a count under 5, or what would reveal one."
-    )
-    rate = "Cases with the outcome (%)"
-    schema = {"Outcome": pl.String, "Cluster": pl.String, rate: pl.Int64}
+    schema = {"Outcome": pl.String, "Cluster": pl.String, "Cases with the outcome (%)": pl.Int64}
     header = dict.fromkeys(["Variable", *groups, "Test", "p"], pl.String)
     return [
-        Exhibit(
-            "trajectory_outcomes", "Trajectories: outcomes in each cluster",
-            "All cases with a trace. A bar is left out where it would reveal a count under 5.",
-            pl.DataFrame(rates, schema, orient="row"), "bar", "Outcome", rate, "Cluster",
-        ),
-        Exhibit(
-            "trajectory_make_up", "Trajectories: make-up of the clusters", caption,
-            pl.DataFrame(lines, header, orient="row"),
-        ),
-    ]  # fmt: skip
+        _table("outcomes", pl.DataFrame(rates, schema, orient="row")),
+        _table("make_up", pl.DataFrame(lines, header, orient="row")),
+    ]
 
 
 def _measurement(title: str, values: pl.Series, patients: pl.Series, groups: Groups) -> list[Line]:
