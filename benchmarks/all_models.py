@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Result
 from periop.dataset.building import build_analysis
+from periop.evaluation.binary.metrics import METRICS
 from periop.evaluation.fitting.design import Design
 from periop.evaluation.fitting.splits import make_splits
-from periop.evaluation.metrics import METRICS
 from periop.models.entry import parse_model
 from periop.models.registry import KINDS
 from periop.study.loading import load_study
@@ -29,7 +29,7 @@ SHOWN = {"auroc": "AUROC", "auprc": "AUPRC", "log_loss": "log loss", "calibratio
 def results(task: str, kinds: Iterable[str]) -> Iterator[Result]:
     study = load_study(EXAMPLES / TASKS[task])
     design = Design.of(study, build_analysis(study))
-    [split], _ = make_splits(study.validation, design.analysis, study.seed, study.timezone)
+    [split], _ = make_splits(study.validation, design.analysis, design.targets, study.seed, study.timezone)
     part = design.fit_steps(split)
     training, test = design.inputs(part, split.train), design.inputs(part, split.test)
     labels, patients = design.training_labels(split), design.patients[split.train]

@@ -5,9 +5,9 @@ import polars as pl
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.measure import Result, best_seconds
+from periop.evaluation.binary.metrics import METRICS, RANK_METRICS
+from periop.evaluation.binary.performance import Performance
 from periop.evaluation.bootstrap import RESAMPLES
-from periop.evaluation.metrics import METRICS, RANK_METRICS
-from periop.evaluation.performance import Performance
 
 
 def predictions(rows: int, tied: bool) -> pl.DataFrame:

@@ -16,11 +16,11 @@ from scipy.special import expit
 
 from benchmarks.measure import Result
 from periop.commands.simulate import simulate
-from periop.evaluation import variation
-from periop.evaluation.classification import Confusion
-from periop.evaluation.comparisons import difference
-from periop.evaluation.metrics import METRICS, auroc
-from periop.evaluation.performance import Performance
+from periop.evaluation.binary import variation
+from periop.evaluation.binary.classification import Confusion
+from periop.evaluation.binary.comparisons import difference
+from periop.evaluation.binary.metrics import METRICS, auroc
+from periop.evaluation.binary.performance import Performance
 from periop.models.likelihood import fit_logistic
 
 POPULATION, FOLDS = 30_000, 5
@@ -46,7 +46,7 @@ DESIGNS = {
 class Population:
     def __init__(self, folder: Path) -> None:
         truth = pl.read_parquet(folder / "truth" / "cases").drop("patient_id")
-        self.cases = pl.read_parquet(folder / "cases").join(truth, "case_id").sort("case_id")
+        self.cases = pl.read_parquet(folder / "cases").join(truth, "prediction_id").sort("prediction_id")
         inputs = self.cases.select(
             pl.col("asa").str.head(1).cast(pl.Float64, strict=False),
             "age", "emergency", "weight", "height", "spo2_preop",
@@ -101,7 +101,7 @@ def trial(population: Population, design: Design, seed: int) -> dict[str, bool]:
     if design.repeats:
         saved = population.risks(label, rows)
     predictions = pl.concat(parts)
-    variance = variation.variances(variation.by_part(predictions, "repeat"))
+    variance = variation.variances(variation.in_each(predictions, "repeat"))
     first = Performance.of(predictions.filter(repeat=0), seed, design.repeats > 0)
     model = Performance(first.frame, first.resamples, first.cross_validated, variance)
     asa = Performance(first.frame.with_columns(score="asa"), first.resamples)

@@ -11,7 +11,7 @@ def predictions(rows=600, seed=0, rate=-1.5, tied=False, patients=None):
     logit = 1.2 * logit + random.normal(0.3, 0.5, rows)
     risk = expit(logit.round() if tied else logit)
     patient = random.integers(patients, size=rows) if patients else np.arange(rows)
-    columns = {"case_id": np.arange(rows), "patient_id": patient, "label": label}
+    columns = {"prediction_id": np.arange(rows), "patient_id": patient, "label": label}
     return pl.DataFrame(columns | {"risk": risk, "score": risk})
 
 

@@ -5,10 +5,11 @@ from scipy import stats
 from sklearn import metrics as reference
 from statsmodels.stats.proportion import proportion_confint
 
-from periop.evaluation import bootstrap, metrics
-from periop.evaluation.bootstrap import Resamples
+from periop.evaluation import bootstrap
+from periop.evaluation.binary import metrics
+from periop.evaluation.binary.performance import Performance
+from periop.evaluation.bootstrap import Resamples, with_patient_numbers
 from periop.evaluation.intervals import proportion
-from periop.evaluation.performance import Performance, with_patient_numbers
 from tests.evaluation.samples import predictions, resampled_rows
 
 

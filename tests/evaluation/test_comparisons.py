@@ -5,9 +5,9 @@ from scipy import stats
 from sklearn import metrics as reference
 from statsmodels.stats.contingency_tables import mcnemar
 
-from periop.evaluation import comparisons, multilabel
-from periop.evaluation.classification import Confusion, measures
-from periop.evaluation.performance import Performance
+from periop.evaluation.binary import comparisons, multilabel
+from periop.evaluation.binary.classification import Confusion, measures
+from periop.evaluation.binary.performance import Performance
 from tests.evaluation.samples import predictions, resampled_rows
 
 

@@ -10,9 +10,9 @@ from scipy import stats
 
 from periop.core.disclosure import POOLED, hidden_cells, pooled
 from periop.evaluation import subgroups
-from periop.evaluation.adequacy import count_parameters, for_development
+from periop.evaluation.binary.adequacy import count_parameters, for_development
+from periop.evaluation.binary.performance import Performance
 from periop.evaluation.description import Variable, describe, variables
-from periop.evaluation.performance import Performance
 from periop.evaluation.records import first, tidy
 from periop.features.base import Feature
 from tests.evaluation.samples import predictions

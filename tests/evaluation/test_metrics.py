@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 from sklearn import metrics as reference
 
-from periop.evaluation import calibration, metrics
+from periop.evaluation.binary import calibration, metrics
 from periop.evaluation.ranking import Ranking
 from tests.evaluation.samples import predictions
 

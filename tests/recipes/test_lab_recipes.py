@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 import periop
 from periop.dataset.building import open_study
 from periop.dataset.reuse import reused_analysis
-from periop.evaluation.fitting.design import Design, Part
+from periop.evaluation.fitting.design import Design, PreparedSplit
 from periop.evaluation.fitting.external import validate_model
 from periop.evaluation.fitting.splits import Split
 from periop.pipeline.new_data import analyze_for_model
@@ -147,7 +147,7 @@ def test_a_cached_table_keeps_its_part_days(tmp_path, hours):
         states = {step.name: step.fit(analysis.collected[step.name], analysis.rows, 0)}
         learned = step_inputs(analysis.plan, states, analysis.collected, analysis.rows["case_id"])
         moments, part = design.with_every_moment(
-            Part(Split("", everyone, everyone[:0]), states, learned)
+            PreparedSplit(Split("", everyone, everyone[:0]), states, learned)
         )
         found.append(moments.inputs(part, part.split.train))
     assert found[0].equals(found[1])

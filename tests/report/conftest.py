@@ -5,8 +5,8 @@ from scipy.special import expit
 
 from periop.dataset.building import open_study, prepared
 from periop.dataset.reuse import reused_analysis
-from periop.evaluation.findings import assess
 from periop.evaluation.fitting.development import develop
+from periop.evaluation.targets import assess
 from periop.report.writing import write_report
 from periop.study.loading import load_study
 from tests.report.awkward import FORMULA, MARKUP, MATH, RARE_LEVEL
@@ -54,12 +54,12 @@ def evidence():
 
 
 @pytest.fixture(scope="package")
-def findings(evidence):
+def statistics(evidence):
     return assess(evidence)
 
 
 @pytest.fixture(scope="package")
-def folder(evidence, findings, tmp_path_factory):
+def folder(evidence, statistics, tmp_path_factory):
     written = tmp_path_factory.mktemp("report")
-    write_report(evidence, findings, written)
+    write_report(evidence, statistics, written)
     return written

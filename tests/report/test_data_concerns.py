@@ -38,7 +38,7 @@ def test_what_cannot_change_the_result_does_not_lead(evidence):
     assert words(slight) == ""
 
 
-def test_a_material_share_leads_the_summary(evidence, findings):
+def test_a_material_share_leads_the_summary(evidence, statistics):
     lossy = with_labs(
         evidence,
         ("labs", "albumin", OUT_OF_RANGE, "missing", 30),
@@ -51,7 +51,7 @@ def test_a_material_share_leads_the_summary(evidence, findings):
     assert "30% of the values of albumin (outside the plausible range)" in text
     assert "of the values of age (not a number)" in text
     assert "Times are dates alone. All of the rows of labs." in text
-    assert summary.blocks(lossy, findings)[0].items[:3] == data_concerns(lossy)
+    assert summary.blocks(lossy, statistics)[0].items[:3] == data_concerns(lossy)
 
 
 def test_no_file_name_rare_text_or_small_count_is_shared(evidence):

@@ -122,8 +122,8 @@ def test_a_shared_run_has_all_but_the_patients(run, shared):
         _ = opened.predictions
 
 
-def test_tables_come_back_with_their_types(run, findings):
-    assert_frame_equal(run.metrics, findings.metrics, check_dtypes=False)
+def test_tables_come_back_with_their_types(run, statistics):
+    assert_frame_equal(run.metrics, statistics.metrics, check_dtypes=False)
     assert run.synthetic and run.table("metrics").equals(run.metrics)
     assert FORMULA in run.table("icu_table_1")["level"]
     events = run.table("outcomes").row(0, named=True)

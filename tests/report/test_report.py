@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.special import expit
 
 from periop.core.exhibits import Exhibit
-from periop.evaluation.findings import assess
+from periop.evaluation.targets import assess
 from periop.report import wording
 from periop.report.blocks import Page, Section
 from periop.report.page import write_page
@@ -167,10 +167,10 @@ def test_the_methods_say_what_ran(folder):
     assert "refitting without" not in text
 
 
-def test_a_hidden_reason_cannot_be_had_from_the_total(evidence, findings):
+def test_a_hidden_reason_cannot_be_had_from_the_total(evidence, statistics):
     reasons = {"no baseline": 120, "dialysis": 23, "died": 1}
-    changed = replace(findings.outcomes["aki"], unknown_reasons=reasons)
-    blocks = cohort.flow(evidence, replace(findings, outcomes={"aki": changed}))
+    changed = replace(statistics.outcomes["aki"], unknown_reasons=reasons)
+    blocks = cohort.flow(evidence, replace(statistics, outcomes={"aki": changed}))
     [table] = [block for block in blocks if getattr(block, "name", "") == "unknown_labels"]
     assert [row[-1] for row in table.rows] == ["120", "hidden", "hidden"]
 

@@ -2,9 +2,9 @@
 
 from periop.dataset.building import open_study, prepared
 from periop.dataset.reuse import reused_analysis
-from periop.evaluation.findings import assess
 from periop.evaluation.fitting.development import develop
 from periop.evaluation.fitting.packaging import package
+from periop.evaluation.targets import assess
 from periop.pipeline.storage import save_model
 from periop.study.loading import load_study
 

@@ -16,7 +16,7 @@ from periop.core.problems import Problem, collected, worst_first
 from periop.dataset.building import open_study, refuse_no_cases
 from periop.dataset.examining import Examination, examine
 from periop.dataset.result import Analysis
-from periop.evaluation.adequacy import count_parameters
+from periop.evaluation.binary.adequacy import count_parameters
 from periop.evaluation.sample_size import development_size, validation_size
 from periop.extract.columns import find_column, visible
 from periop.extract.reading import Extract

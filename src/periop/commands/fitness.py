@@ -25,7 +25,7 @@ def unlearnable(analysis: Analysis) -> list[Problem]:
     problems: list[Problem] = []
     for name, labels in analysis.labels.items():
         with collected(problems):
-            check_learnable(replace(analysis, labels={name: labels}))
+            check_learnable(study, replace(analysis, labels={name: labels}))
     return problems
 
 

@@ -12,7 +12,7 @@ import periop
 from periop.core.progress import working
 from periop.dataset.building import in_file_order
 from periop.evaluation.evidence import Evidence
-from periop.evaluation.findings import assess
+from periop.evaluation.targets import assess
 from periop.extract.reading import Extract
 from periop.extract.records import TABLES
 from periop.report.run import Run
@@ -25,17 +25,17 @@ _LIBRARIES = ("polars", "duckdb", "numpy", "scipy", "numba", "scikit-learn", "li
 def write_results(evidence: Evidence, folder: Path, extract: Extract) -> Run:
     private = folder / "private"
     private.mkdir(mode=0o700)
-    predictions = evidence.predictions
+    predictions = evidence.predictions.drop("prediction_id")
     first = ["case_id", "patient_id", "outcome", "model", "fold", "label", "risk"]
     ordered = in_file_order(predictions.select(*first, pl.exclude(first)), extract)
     ordered.filter(repeat=0).drop("repeat").write_parquet(private / "predictions.parquet")
     if predictions["repeat"].max():
         ordered.write_parquet(private / "repeats.parquet")
     with working("Working out the statistics"):
-        findings = assess(evidence)
+        statistics = assess(evidence)
     with working("Writing the report"):
-        write_report(evidence, findings, folder)
-    return Run(folder, findings.metrics, evidence.synthetic, evidence.warnings)
+        write_report(evidence, statistics, folder)
+    return Run(folder, statistics.metrics, evidence.synthetic, evidence.warnings)
 
 
 def provenance(study: Study, extract: Extract) -> dict[str, Any]:

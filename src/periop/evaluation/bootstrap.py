@@ -7,6 +7,7 @@ resamples. Every kernel has the resamples in its inner loop, which compiles to S
 from collections.abc import Callable
 
 import numpy as np
+import polars as pl
 from numba import njit
 
 from periop.evaluation.ranking import Ranking
@@ -15,6 +16,12 @@ RESAMPLES = 1000
 LANES = 128
 _GROUP = 256  # patients whom one random byte chooses among
 _KEPT_BYTES = 1 << 28
+
+
+def with_patient_numbers(frame: pl.DataFrame) -> pl.DataFrame:
+    """Add `patient`: 0, 1, ... by first appearance, so an identifier's spelling changes nothing."""
+    counted = frame.with_columns(patient=pl.col("patient_id").is_first_distinct().cum_sum() - 1)
+    return counted.with_columns(pl.first("patient").over("patient_id"))
 
 
 class Resamples:

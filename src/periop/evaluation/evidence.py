@@ -12,14 +12,17 @@ from periop.dataset.result import Analysis
 from periop.evaluation.calls import Calls
 from periop.features.base import Feature
 from periop.study.schema import Study
+from periop.task.targets.base import Target
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """SHAP values on the logit scale for a sample of held-out rows."""
+    """SHAP values, on the scale of the target's scores, for a sample of held-out rows."""
 
     model: str
+    target: Target
     exact: bool
+    rows: np.ndarray  # positions in the analysis table
     case_ids: list[str]
     features: list[Feature]
     inputs: pl.DataFrame  # (rows, features), in clinical units
@@ -40,13 +43,13 @@ class Explanation:
 class Evidence:
     """A development run, or the external validation of a frozen model.
 
-    predictions: held-out rows with a known label. Columns: case_id, patient_id, outcome, model,
-        repeat (0 first), fold (Int32), label (Int8), risk, score, and a Boolean `flag_<rule>` for
-        each threshold rule. `score` ranks the rows: a comparator's raw value (higher is worse),
-        else the risk. A comparator has no row where its value is missing.
+    predictions: held-out rows with a known label. Columns: prediction_id, case_id, patient_id,
+        outcome, model, repeat (0 first), fold (Int32), the target's columns, risk, score, and a
+        Boolean `flag_<rule>` for each threshold rule. `score` ranks the rows: a comparator's raw
+        value (higher is worse), else the risk. A comparator has no row where its value is missing.
     thresholds: outcome, model, rule, threshold; those of the models fitted on all development rows.
     splits: repeat, fold, name, training_rows, test_rows, dropped_rows.
-    unlabeled: outcome, model, case_id, patient_id, risk, score; held-out rows with no label.
+    unlabeled: as `predictions`, the first repeat's held-out rows with no label.
     trained: by outcome, the positions of the rows whose label the saved model learned from.
     importance: outcome, model, method (permutation, refit, gain), metric, feature, value, sd.
     added_value: as `predictions`, for models named `<comparator> + predictors`.
@@ -74,3 +77,8 @@ class Evidence:
     exhibits: list[Exhibit] = field(default_factory=list)  # from steps, models and comparators
     replays: dict[str, Calls] = field(default_factory=dict)  # by outcome
     warnings: list[str] = field(default_factory=list)  # for the first screen
+
+    @property
+    def is_updated(self) -> bool:
+        """Whether the second model is the first, recalibrated."""
+        return self.kind == "validation" and len(self.models) > 1

@@ -13,6 +13,9 @@ from periop.core.exhibits import Exhibit
 from periop.models.preparation.columns import ColumnStep, Transform
 from periop.models.preparation.registry import dump_step, parse_step
 from periop.models.registry import kind_named
+from periop.task.targets.base import Target
+from periop.task.targets.binary import BINARY
+from periop.task.targets.registry import TARGETS
 
 if TYPE_CHECKING:
     from periop.models.base import RiskModel
@@ -20,12 +23,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Head:
-    """An outcome's logit is `intercept + slope *` one output of one estimator."""
+    """An outcome's score is `intercept + slope *` one output of one estimator."""
 
     estimator: int
     output: int = 0
     intercept: float = 0.0
     slope: float = 1.0
+    target: str = BINARY.kind
 
     def pick(self, outputs: np.ndarray, axes: int = 1) -> np.ndarray:
         """This outcome's part, from an estimator that adds a last axis if it serves several."""
@@ -58,6 +62,13 @@ class FittedModel:
 
     def estimator(self, outcome: str) -> "RiskModel":
         return self.estimators[self.heads[outcome].estimator]
+
+    def target(self, outcome: str) -> Target:
+        return TARGETS[self.heads[outcome].target]
+
+    def predict(self, X: pl.DataFrame) -> dict[str, np.ndarray]:
+        """By outcome, what its target predicts: for yes or no, a risk."""
+        return {name: self.target(name).predict(each) for name, each in self.logits(X).items()}
 
     def logits(self, X: pl.DataFrame) -> dict[str, np.ndarray]:
         if not X.height:

@@ -7,9 +7,9 @@ import polars as pl
 
 from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.core.exhibits import Exhibit
-from periop.evaluation import metrics
+from periop.evaluation.binary import metrics
+from periop.evaluation.binary.performance import Performance
 from periop.evaluation.intervals import standard_error
-from periop.evaluation.performance import Performance
 from periop.monitoring.finding import SURE, Checked, Finding
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import Period, shown_months

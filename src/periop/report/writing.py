@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from periop.evaluation.evidence import Evidence
-from periop.evaluation.findings import Findings
+from periop.evaluation.statistics import Statistics
 from periop.report import calls, trajectories
 from periop.report.blocks import Concerns, Page, Section
 from periop.report.page import text_columns, write_csv, write_page
@@ -16,19 +16,19 @@ from periop.report.sections import (
     exhibits,
     explanations,
     methods,
-    outcomes_together,
     provenance,
     quality,
-    results,
     summary,
     waterfalls,
 )
+from periop.report.sections.binary import outcomes_together
+from periop.report.sections.targets import SECTIONS
 from periop.report.word import write_word
 
 
-def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
+def write_report(evidence: Evidence, statistics: Statistics, folder: Path) -> None:
     """Write the report, its figures and tables, and run.json, which lists them."""
-    outcomes = findings.outcomes.values()
+    outcomes = statistics.outcomes.values()
     validated = evidence.kind == "validation"
     added = exhibits.blocks([trajectories.with_figure(each) for each in evidence.exhibits])
     page = Page(
@@ -36,28 +36,28 @@ def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
         summary.subtitle(evidence),
         evidence.synthetic,
         [
-            Section("Summary", summary.blocks(evidence, findings)),
-            Section("Cohort", cohort.flow(evidence, findings)),
+            Section("Summary", summary.blocks(evidence, statistics)),
+            Section("Cohort", cohort.flow(evidence, statistics)),
             Section("Data quality", quality.blocks(evidence)),
-            Section("Table 1", characteristics.blocks(findings)),
+            Section("Table 1", characteristics.blocks(statistics)),
             Section("Case mix", added if validated else []),
             *(
-                Section(f"Results: {found.name}", results.blocks(evidence, found))
+                Section(f"Results: {found.name}", SECTIONS[found.target.kind].results(evidence, found))
                 for found in outcomes
             ),
             *(
                 Section(f"Calls: {name}", calls.blocks(name, counted))
                 for name, counted in evidence.replays.items()
             ),
-            Section("Outcomes together", outcomes_together.blocks(findings)),
+            Section("Outcomes together", outcomes_together.blocks(statistics)),
             Section("Explanations", explanations.blocks(evidence)),
             Section("Further results", [] if validated else added),
-            Section("Methods", methods.blocks(evidence, findings), in_word=True),
+            Section("Methods", methods.blocks(evidence, statistics), in_word=True),
             Section("TRIPOD+AI checklist", checklist.blocks(evidence)),
             Section("Provenance", provenance.blocks(evidence)),
         ],
     )
-    write_csv(findings.metrics, folder / "metrics.csv", evidence.synthetic)
+    write_csv(statistics.metrics, folder / "metrics.csv", evidence.synthetic)
     about = write_page(page, folder / "report.html") | {
         "format": FORMAT,
         "title": page.title,
@@ -69,7 +69,7 @@ def write_report(evidence: Evidence, findings: Findings, folder: Path) -> None:
             if isinstance(box, Concerns)
         },
     }
-    about["tables"]["metrics"] = {"title": "Every metric", "text": text_columns(findings.metrics)}
+    about["tables"]["metrics"] = {"title": "Every metric", "text": text_columns(statistics.metrics)}
     (folder / "run.json").write_text(json.dumps(about, indent=1), encoding="utf-8")
     write_word(page, folder / "report.docx")
     if evidence.explanations:

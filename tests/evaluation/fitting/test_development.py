@@ -6,8 +6,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from periop import InputError
-from periop.evaluation.findings import assess
 from periop.evaluation.fitting import fits
+from periop.evaluation.targets import assess
 from periop.features.base import YES_NO, Feature
 from tests.cohorts import QUICK_MODEL, developed, flat_cohort, flat_study
 

@@ -119,7 +119,7 @@ def test_part_days_stay_on_their_patients_side_of_a_split():
     design = design_of(study)
     assert (len(design.patients), len(design.moments.patients)) == (8, len(MOMENTS))
     assert sorted(design.moments.weights()) == [1 / 3] * 3 + [1 / 2] * 2 + [1] * 6
-    for split in make_splits(study.validation, design.analysis, 0)[0]:
+    for split in make_splits(study.validation, design.analysis, design.targets, 0)[0]:
         moments, part = design.with_every_moment(design.fit_steps(split))
         train, test = (
             moments.analysis.rows["patient_id"][side]

@@ -10,6 +10,7 @@ from periop.evaluation.fitting.design import Design
 from periop.evaluation.fitting.splits import make_splits
 from periop.study.loading import load_study
 from periop.study.validation import Validation
+from periop.task.targets.binary import BINARY
 from tests.cohorts import flat_cohort, flat_study
 
 STUDY = load_study(flat_study(flat_cohort()))
@@ -21,7 +22,7 @@ def analysis():
 
 
 def splits_of(analysis, **way):
-    return make_splits(Validation(**way), analysis, seed=0)[0]
+    return make_splits(Validation(**way), analysis, dict.fromkeys(analysis.labels, BINARY), 0)[0]
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def warnings(model: Model, study: Study, analysis: Analysis, inputs: pl.DataFram
 
 def _rows(model: Model, inputs: pl.DataFrame) -> list[tuple]:
     rows: list[tuple] = []
-    for name in model.manifest.familiarity.watched:
+    for name in model.manifest.input_checks.watched:
         then, column, label = model.manifest.profile[name], inputs[name], model.features[name].label
         missing = round(100 * then.missing, 1), shown_percent(column.null_count(), len(column))
         if then.levels is not None:

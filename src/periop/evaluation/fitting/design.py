@@ -14,10 +14,11 @@ from periop.pipeline.steps import StepStates, step_features, step_inputs
 from periop.study.schema import Study
 from periop.study.validation import Explain, ThresholdRule
 from periop.task.outcomes.base import Outcome
+from periop.task.targets.base import Target
 
 
 @dataclass(frozen=True)
-class Part:
+class PreparedSplit:
     """A split whose steps have learned from its training rows."""
 
     split: Split
@@ -47,20 +48,26 @@ class Design:
             return replace(design, moments=cls.of(study, joined([analysis, analysis.interim])))
         return replace(design, moments=design) if study.schedule.several_moments else design
 
-    def with_every_moment(self, part: Part) -> tuple["Design", Part]:
+    @property
+    def targets(self) -> dict[str, Target]:
+        return {name: self.outcomes[name].target for name in self.labels.columns}
+
+    def with_every_moment(self, prepared: PreparedSplit) -> tuple["Design", PreparedSplit]:
         """Each side of the split as it is, followed by the interim rows of its cases."""
-        earlier, split = self.analysis.interim, part.split
+        earlier, split = self.analysis.interim, prepared.split
         if earlier is None or self.moments is None:
-            return self, part
+            return self, prepared
         cases, own = earlier.rows["case_id"], self.analysis.rows["case_id"]
         train, test = (
             np.append(side, len(own) + np.flatnonzero(cases.is_in(own[side].implode())))
             for side in (split.train, split.test)
         )
         ids = earlier.rows["prediction_id"]
-        learned = step_inputs(earlier.plan, part.states, earlier.collected, ids)
+        learned = step_inputs(earlier.plan, prepared.states, earlier.collected, ids)
         wider = replace(split, train=train, test=test)
-        return self.moments, Part(wider, part.states, stacked([part.learned, learned]))
+        return self.moments, PreparedSplit(
+            wider, prepared.states, stacked([prepared.learned, learned])
+        )
 
     def weights(self) -> np.ndarray:
         """What each row counts for in a fit, where a case has several moments."""
@@ -77,7 +84,7 @@ class Design:
             for name, frame in self.analysis.labels.items()
         )
 
-    def fit_steps(self, split: Split) -> Part:
+    def fit_steps(self, split: Split) -> PreparedSplit:
         analysis = self.analysis
         keys = analysis.rows[:, ["prediction_id", "patient_id"]]
         states: dict[str, Any] = {}
@@ -88,11 +95,11 @@ class Design:
             )
             states[step.name] = step.fit(collected, training, self.seed)
         learned = step_inputs(analysis.plan, states, analysis.collected, keys["prediction_id"])
-        return Part(split, states, learned)
+        return PreparedSplit(split, states, learned)
 
-    def features(self, part: Part) -> list[Feature]:
-        return self.analysis.features + step_features(self.analysis.plan, part.states)
+    def features(self, prepared: PreparedSplit) -> list[Feature]:
+        return self.analysis.features + step_features(self.analysis.plan, prepared.states)
 
-    def inputs(self, part: Part, rows: np.ndarray) -> pl.DataFrame:
-        every = self.analysis.inputs.get_columns() + part.learned.get_columns()
+    def inputs(self, prepared: PreparedSplit, rows: np.ndarray) -> pl.DataFrame:
+        every = self.analysis.inputs.get_columns() + prepared.learned.get_columns()
         return pl.DataFrame(every)[rows]

@@ -1,7 +1,6 @@
 """Fit a study's models on its splits, and gather what they show."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,12 @@ from periop.core.exhibits import Exhibit
 from periop.core.parallel import run_jobs
 from periop.dataset.result import Analysis
 from periop.evaluation.evidence import Evidence, Explanation
-from periop.evaluation.fitting import explaining, held_out
-from periop.evaluation.fitting.design import Design, Part
-from periop.evaluation.fitting.fits import Fit, FitJob, fit_all
-from periop.evaluation.fitting.replay_calls import replayed_calls
-from periop.evaluation.fitting.splits import Split, make_splits, splits_frame
+from periop.evaluation.fitting import explaining
+from periop.evaluation.fitting.design import Design, PreparedSplit
+from periop.evaluation.fitting.fits import Fit, FitJob, fit_all, frames_of
+from periop.evaluation.fitting.gathering import all_predictions, gather_evidence
+from periop.evaluation.fitting.splits import Split, make_splits
+from periop.evaluation.targets import EVALUATIONS
 from periop.models.entry import ModelEntry
 from periop.models.fitted import FittedModel
 from periop.study.schema import Study
@@ -31,7 +31,7 @@ from periop.task.arrays import floats
 class Development:
     evidence: Evidence
     design: Design
-    part: Part  # the rows and steps that `model` was fitted with
+    prepared: PreparedSplit  # the rows and steps that `model` was fitted with
     model: FittedModel
 
 
@@ -43,19 +43,17 @@ class _Runner:
     scheduler: str | None
 
     def splits(self, validation: Validation) -> tuple[list[Split], str]:
-        return make_splits(validation, self.design.analysis, self.study.seed, self.study.timezone)
+        design = self.design
+        return make_splits(
+            validation, design.analysis, design.targets, design.seed, self.study.timezone
+        )
 
-    def parts(self, splits: list[Split]) -> list[Part]:
+    def prepare(self, splits: list[Split]) -> list[PreparedSplit]:
         scheduler = self.scheduler if self.design.analysis.plan.steps else None
         return run_jobs(self.design.fit_steps, splits, "Learning features", scheduler=scheduler)
 
     def fit(self, jobs: list[FitJob]) -> list[Fit]:
         return fit_all(self.design, jobs, self.fit_cache, self.scheduler)
-
-    def predictions(self, fits: list[Fit], splits: list[Split]) -> pl.DataFrame:
-        each = run_jobs(partial(held_out.comparator_frames, self.design), splits, "Comparators")
-        frames = _frames(fits, "predictions") + [frame for own, _ in each for frame in own]
-        return held_out.with_keys(self.design, frames)
 
 
 def check_models(study: Study) -> None:
@@ -73,7 +71,7 @@ def develop(
     study: Study, analysis: Analysis, fit_cache: Path | None, scheduler: str | None, **about: Any
 ) -> Development:
     """`about` holds the evidence's provenance and whether its data is synthetic."""
-    check_learnable(analysis)
+    check_learnable(study, analysis)
     # Threads go to whole fits and to libraries whose sums do not depend on their number.
     with threadpool_limits(1, "blas"):
         return _develop(_Runner(study, Design.of(study, analysis), fit_cache, scheduler), about)
@@ -84,84 +82,65 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
     splits, method = runner.splits(study.validation)
     further = [runner.splits(validation) for validation in study.also_validate]
     everyone = np.arange(analysis.rows.height)
-    parts = runner.parts(splits + [Split("All rows", everyone, everyone[:0])] * (len(splits) > 1))
-    final = parts[-1]
-    jobs = _jobs(study.models, parts[: len(splits)], final)
+    every = runner.prepare(splits + [Split("All rows", everyone, everyone[:0])] * (len(splits) > 1))
+    final = every[-1]
+    jobs = _jobs(study.models, every[: len(splits)], final)
     further_jobs = [
-        [FitJob(part, entry) for entry, part in product(study.models, runner.parts(more))]
+        [FitJob(prepared, entry) for entry, prepared in product(study.models, runner.prepare(more))]
         for more, _ in further
     ]
     # All at once, so that no core is idle.
     finished = iter(runner.fit([job for each in (jobs, *further_jobs) for job in each]))
     fits, *further_fits = (list(islice(finished, len(each))) for each in (jobs, *further_jobs))
-    leading = [(job.part, fit) for job, fit in zip(jobs, fits, strict=True) if job.leads]
+    done = [(job.prepared, fit) for job, fit in zip(jobs, fits, strict=True)]
+    leading = [pair for job, pair in zip(jobs, done, strict=True) if job.leads]
     finals = [fit for job, fit in zip(jobs, fits, strict=True) if job.final]
-    explanations = {
-        outcome: explaining.explanation(
-            design,
-            study.models[0].name,
-            [(part, fit.frames[key]) for part, fit in leading if key in fit.frames],
-        )
-        for outcome in analysis.labels
-        for key in [f"shap/{outcome}"]
-    }
-    predictions = runner.predictions(fits, splits)
-    importance = _frames(fits, "importance") + _refits(runner, leading, explanations)
-    added = _frames(fits, "added_value")
-    comparators, left_out = held_out.scored_comparators(design, predictions)
-    evidence = Evidence(
+    evidence = gather_evidence(
+        study,
+        design,
+        done,
         kind="development",
-        study=study,
-        analysis=analysis,
         models=[entry.name for entry in study.models],
-        comparators=comparators,
-        predictions=predictions.drop_nulls("label"),
-        thresholds=pl.concat(
-            _frames(finals, "thresholds") + held_out.comparator_frames(design, final.split)[1]
-        ),
-        splits=splits_frame(splits, len(everyone)),
-        unlabeled=predictions.filter(pl.col("label").is_null(), repeat=0),
+        splits=splits,
+        comparator_splits=splits,
+        final=final.split,
+        warnings=[],
         methods={"validation": method} | {entry.name: entry.describe() for entry in study.models},
-        importance=explaining.mean_importance(importance),
-        added_value=held_out.with_keys(design, added).drop_nulls("label") if added else None,
         further={
-            words.partition(". ")[0]: runner.predictions(own, more).drop_nulls("label")
+            words.partition(". ")[0]: all_predictions(design, own, more).drop_nulls("label")
             for (more, words), own in zip(further, further_fits, strict=True)
         },
-        explanations=explanations,
         exhibits=_step_exhibits(design, final) + [each for fit in finals for each in fit.exhibits],
-        replays=replayed_calls(design, _frames(fits, "moments")),
         trained={
             name: final.split.train[label.is_not_null().to_numpy()]
             for name, label in design.training_labels(final.split).to_dict().items()
         },
-        warnings=left_out,
         **about,
     )
+    importance = frames_of(fits, "importance") + _refits(runner, leading, evidence.explanations)
+    evidence = replace(evidence, importance=explaining.mean_importance(importance))
     assert finals[0].model is not None
     return Development(evidence, design, final, finals[0].model)
 
 
-def _jobs(entries: list[ModelEntry], parts: list[Part], final: Part) -> list[FitJob]:
-    tested = sum(len(part.split.test) for part in parts if not part.split.repeat)
+def _jobs(
+    entries: list[ModelEntry], every: list[PreparedSplit], final: PreparedSplit
+) -> list[FitJob]:
+    tested = sum(len(prepared.split.test) for prepared in every if not prepared.split.repeat)
     jobs = []
     for entry in entries:
         leads = entry is entries[0]
-        for part in parts:
-            share = 0.0 if part.split.repeat else len(part.split.test) / tested
-            jobs.append(FitJob(part, entry, leads, part is final, share))
+        for prepared in every:
+            share = 0.0 if prepared.split.repeat else len(prepared.split.test) / tested
+            jobs.append(FitJob(prepared, entry, leads, prepared is final, share))
         # Besides the saved model, only the logistic equation needs a fit on all rows.
-        if final is not parts[0] and (leads or entry.kind == "logistic"):
+        if final is not every[0] and (leads or entry.kind == "logistic"):
             jobs.append(FitJob(final, entry, leads, final=True))
     return jobs
 
 
-def _frames(fits: list[Fit], name: str) -> list[pl.DataFrame]:
-    return [fit.frames[name] for fit in fits if name in fit.frames]
-
-
 def _refits(
-    runner: _Runner, leading: list[tuple[Part, Fit]], explanations: dict[str, Explanation]
+    runner: _Runner, leading: list[tuple[PreparedSplit, Fit]], explanations: dict[str, Explanation]
 ) -> list[pl.DataFrame]:
     """How much worse the first model is on each split when refitted without a top feature."""
     explain, entry = runner.study.explain, runner.study.models[0]
@@ -171,53 +150,49 @@ def _refits(
         for outcome, each in explanations.items()
     }
     pairs = [
-        (feature, part, fit)
+        (feature, prepared, fit)
         for feature in dict.fromkeys(name for names in top.values() for name in names)
-        for part, fit in leading
-        if len(part.split.test) and not part.split.repeat
-        if feature in [each.name for each in runner.design.features(part)]
+        for prepared, fit in leading
+        if len(prepared.split.test) and not prepared.split.repeat
+        if feature in [each.name for each in runner.design.features(prepared)]
     ]
     jobs = [
-        FitJob(part, entry.model_copy(update={"without": (*entry.without, feature)}))
-        for feature, part, _ in pairs
+        FitJob(prepared, entry.model_copy(update={"without": (*entry.without, feature)}))
+        for feature, prepared, _ in pairs
     ]
     found = []
     for (feature, _, fit), refit in zip(pairs, runner.fit(jobs), strict=True):
         for outcome in (name for name in top if feature in top[name]):
             full, less = (f.frames["predictions"].filter(outcome=outcome) for f in (fit, refit))
-            label = floats(full["label"])
-            before, after = (
-                explaining.badness(metric, label, f["risk"].to_numpy()) for f in (full, less)
+            error, label = (
+                EVALUATIONS[explanations[outcome].target.kind].error,
+                floats(full["label"]),
             )
-            value = after - before
-            found.append((outcome, entry.name, "refit", metric, feature, value, None))
+            before, after = (error(metric, label, f["risk"].to_numpy()) for f in (full, less))
+            found.append((outcome, entry.name, "refit", metric, feature, after - before, None))
     return [pl.DataFrame(found, explaining.IMPORTANCE_SCHEMA, orient="row")]
 
 
-def _step_exhibits(design: Design, part: Part) -> list[Exhibit]:
+def _step_exhibits(design: Design, prepared: PreparedSplit) -> list[Exhibit]:
     analysis = design.analysis
     return [
         exhibit
         for step in analysis.plan.steps
         for exhibit in step.exhibits(
-            part.states[step.name], analysis.collected[step.name], analysis.rows, design.labels
+            prepared.states[step.name], analysis.collected[step.name], analysis.rows, design.labels
         )
     ]
 
 
-def check_learnable(analysis: Analysis) -> None:
+def check_learnable(study: Study, analysis: Analysis) -> None:
     if not analysis.features and not analysis.plan.steps:
         raise InputError(
             "The study has nothing to predict from. List under `predictors` the columns that are "
             "known at the moment; `periop init` drafts that list."
         )
-    for name, frame in analysis.labels.items():
-        events = int(frame["label"].sum())
-        others, unknown = frame["label"].count() - events, frame["label"].null_count()
-        if min(events, others) < 2:
-            reason = frame["unknown_reason"].drop_nulls().mode().min()
+    for name, labels in analysis.labels.items():
+        if shortage := study.outcomes[name].target.shortage(labels):
             raise InputError(
-                f"outcomes.{name}: {events:,} rows have it, {others:,} do not and {unknown:,} are "
-                f"unknown{f' (mostly: {reason!s})' if reason else ''}. A model needs many of "
-                "both kinds. `periop check` shows the counts and how many are enough."
+                f"outcomes.{name}: {shortage} "
+                "`periop check` shows the counts and how many are enough."
             )

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from periop.evaluation.evidence import Explanation
-from periop.evaluation.fitting.design import Design, Part
+from periop.evaluation.fitting.design import Design, PreparedSplit
 from periop.evaluation.fitting.thresholds import choose_threshold
-from periop.evaluation.metrics import METRICS
+from periop.evaluation.targets import EVALUATIONS
 from periop.models.fitted import FittedModel
 from periop.study.validation import ThresholdRule
 from periop.task.arrays import floats
+from periop.task.targets.base import Target
 
 SAMPLED_SHAP_ROWS = 100  # each such row takes hundreds of predictions
 PERMUTATIONS = 3
@@ -29,29 +29,33 @@ def sampled(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 
 def shap_frame(
-    design: Design, part: Part, model: FittedModel, outcome: str, share: float
+    design: Design, prepared: PreparedSplit, model: FittedModel, outcome: str, share: float
 ) -> pl.DataFrame:
     """Row, base value and contributions, for this split's `share` of the explained rows."""
-    test = part.split.test
+    test = prepared.split.test
     wanted = design.explain.rows if model.exact else min(design.explain.rows, SAMPLED_SHAP_ROWS)
     labeled = test[design.labels[outcome][test].is_not_null().to_numpy()]
     rows = sampled(labeled, int(np.ceil(wanted * share)), design.seed)
-    base, values = model.contributions(design.inputs(part, rows), outcome)
+    base, values = model.contributions(design.inputs(prepared, rows), outcome)
     return pl.DataFrame({"row": rows, "base": base, "values": values, "exact": model.exact})
 
 
-def explanation(design: Design, model: str, pieces: list[tuple[Part, pl.DataFrame]]) -> Explanation:
+def explanation(
+    design: Design, outcome: str, model: str, pieces: list[tuple[PreparedSplit, pl.DataFrame]]
+) -> Explanation:
     """One outcome's `shap_frame`s as one. A feature that a split lacks adds nothing there."""
-    features = {each.name: each for part, _ in pieces for each in design.features(part)}
+    features = {each.name: each for prepared, _ in pieces for each in design.features(prepared)}
     position = {name: index for index, name in enumerate(features)}
     inputs, blocks = [], []
-    for part, frame in pieces:
-        inputs.append(design.inputs(part, frame["row"].to_numpy()))
+    for prepared, frame in pieces:
+        inputs.append(design.inputs(prepared, frame["row"].to_numpy()))
         blocks.append(np.zeros((frame.height, len(features))))
         blocks[-1][:, [position[name] for name in inputs[-1].columns]] = frame["values"].to_numpy()
     whole = pl.concat(frame.drop("values") for _, frame in pieces)
     return Explanation(
         model=model,
+        target=design.targets[outcome],
+        rows=whole["row"].to_numpy(),
         exact=whole["exact"].all(),
         case_ids=design.analysis.rows["case_id"][whole["row"]].to_list(),
         features=list(features.values()),
@@ -61,18 +65,13 @@ def explanation(design: Design, model: str, pieces: list[tuple[Part, pl.DataFram
     )
 
 
-def badness(metric: str, label: np.ndarray, risk: np.ndarray) -> float:
-    """The metric on the labeled rows, signed so that more is worse."""
-    seen = ~np.isnan(label)
-    return METRICS[metric](label[seen], risk[seen]) * (-1 if metric in ("auroc", "auprc") else 1)
-
-
-def _loss(
-    metric: str, training_label: np.ndarray, inner_logits: np.ndarray
+def _error(
+    target: Target, metric: str, training_label: np.ndarray, inner_logits: np.ndarray
 ) -> Callable[[np.ndarray, np.ndarray], float]:
-    """Badness from labels and logits. F1 is taken at the threshold that was best in training."""
+    """From labels and scores; more is worse. F1 is at the best threshold of training."""
     if metric != "f1":
-        return lambda label, logits: badness(metric, label, expit(logits))
+        error = EVALUATIONS[target.kind].error
+        return lambda label, scores: error(metric, label, target.predict(scores))
     seen = ~np.isnan(training_label + inner_logits)
     threshold = choose_threshold(ThresholdRule(rule="f1"), training_label[seen], inner_logits[seen])
 
@@ -83,14 +82,16 @@ def _loss(
     return negative_f1
 
 
-def permutation_frame(design: Design, part: Part, model: FittedModel, name: str) -> pl.DataFrame:
+def permutation_frame(
+    design: Design, prepared: PreparedSplit, model: FittedModel, name: str
+) -> pl.DataFrame:
     """One row for each outcome, feature and shuffle."""
     metric = design.explain.permutation or "auroc"
-    rows = sampled(part.split.test, MOST_PERMUTED_ROWS, design.seed)
-    inputs, labels = design.inputs(part, rows), design.labels[rows]
-    training = design.training_labels(part.split)
+    rows = sampled(prepared.split.test, MOST_PERMUTED_ROWS, design.seed)
+    inputs, labels = design.inputs(prepared, rows), design.labels[rows]
+    training = design.training_labels(prepared.split)
     loss = {
-        each: _loss(metric, floats(training[each]), model.inner_logits[each])
+        each: _error(model.target(each), metric, floats(training[each]), model.inner_logits[each])
         for each in labels.columns
     }
     before = {

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Self
 
 import polars as pl
-from scipy.special import expit
 
 from periop.core.cache import cache_key, caching, is_cached, read_frames, write_frames
 from periop.core.errors import InputError
@@ -15,7 +14,7 @@ from periop.core.exhibits import Exhibit
 from periop.core.parallel import finished_jobs
 from periop.core.progress import note
 from periop.evaluation.fitting import explaining, held_out
-from periop.evaluation.fitting.design import Design, Part
+from periop.evaluation.fitting.design import Design, PreparedSplit
 from periop.evaluation.fitting.replay import replayed_thresholds
 from periop.features.base import YES_NO, Feature
 from periop.models.entry import ModelEntry
@@ -34,11 +33,11 @@ _ANSWERS = {
 
 @dataclass(frozen=True)
 class FitJob:
-    part: Part
+    prepared: PreparedSplit
     entry: ModelEntry
     leads: bool = False  # the study's first model, which is explained and saved
     final: bool = False  # fitted on all development rows
-    share: float = 0.0  # this split's part of the rows to explain and to permute
+    share: float = 0.0  # this split's share of the rows to explain and to permute
 
     def is_permuted(self, explain: Explain) -> bool:
         named = explain.permutation_models
@@ -47,7 +46,7 @@ class FitJob:
 
     @property
     def key(self) -> str:
-        split = self.part.split
+        split = self.prepared.split
         rows = [cache_key(each.tobytes().hex()) for each in (split.train, split.test)]
         place = (split.fold, split.repeat, split.labels_until, self.leads, self.final, self.share)
         return cache_key(rows, place, self.entry.model_dump(mode="json"))
@@ -79,9 +78,13 @@ class Fit:
         return cls(frames, exhibits, FittedModel.load(saved) if saved.exists() else None)
 
 
+def frames_of(fits: list[Fit], name: str) -> list[pl.DataFrame]:
+    return [fit.frames[name] for fit in fits if name in fit.frames]
+
+
 def fit_one(design: Design, job: FitJob) -> Fit:
-    part, entry, split = job.part, job.entry, job.part.split
-    moments, wider = design.with_every_moment(part)
+    prepared, entry, split = job.prepared, job.entry, job.prepared.split
+    moments, wider = design.with_every_moment(prepared)
     train, labels = wider.split.train, moments.training_labels(wider.split)
     try:
         training = moments.inputs(wider, train)
@@ -90,14 +93,16 @@ def fit_one(design: Design, job: FitJob) -> Fit:
     except InputError as error:
         raise InputError(f"Fitting {entry.name} ({split.name}): {error}") from None
     found: dict[str, list[pl.DataFrame]] = defaultdict(list)
-    for outcome, logits in model.logits(moments.inputs(wider, wider.split.test)).items():
-        every_inner, every_risk = model.inner_logits[outcome], expit(logits)
-        replayed = replayed_thresholds(moments, outcome, train, labels[outcome], expit(every_inner))
-        # Part-days teach the model and feed the replay; all else counts a day once.
+    for outcome, every_risk in model.predict(moments.inputs(wider, wider.split.test)).items():
+        every_inner = model.inner_logits[outcome]
+        inner_risk = model.target(outcome).predict(every_inner)
+        replayed = replayed_thresholds(moments, outcome, train, labels[outcome], inner_risk)
+        # PreparedSplit-days teach the model and feed the replay; all else counts a day once.
         inner = model.inner_logits[outcome] = every_inner[: len(split.train)]
         label, risk = floats(labels[outcome])[: len(inner)], every_risk[: len(split.test)]
-        chosen = held_out.chosen_thresholds(design, label, expit(inner)) | replayed
-        found["thresholds"].append(held_out.threshold_frame(outcome, entry.name, chosen))
+        chosen = held_out.chosen_thresholds(design, label, inner_risk[: len(inner)]) | replayed
+        if job.final:
+            found["thresholds"].append(held_out.threshold_frame(outcome, entry.name, chosen))
         found["predictions"].append(
             held_out.prediction_frame(design, split, outcome, entry.name, risk, chosen)
         )
@@ -112,18 +117,18 @@ def fit_one(design: Design, job: FitJob) -> Fit:
                 design, split, outcome, label, inner, risk
             )
             found[f"shap/{outcome}"] = [
-                explaining.shap_frame(design, part, model, outcome, job.share)
+                explaining.shap_frame(design, prepared, model, outcome, job.share)
             ]
     if job.share:
         found["importance"] = [explaining.gain_frame(model, entry.name)]
         if job.is_permuted(design.explain):
             found["importance"].append(
-                explaining.permutation_frame(design, part, model, entry.name)
+                explaining.permutation_frame(design, prepared, model, entry.name)
             )
     frames = {name: pl.concat(each) for name, each in found.items() if each}
     if not job.final:
         return Fit(frames)
-    exhibits = _exhibits(model, entry.name, design.features(part), training.schema)
+    exhibits = _exhibits(model, entry.name, design.features(prepared), training.schema)
     return Fit(frames, exhibits, model if job.leads else None)
 
 

@@ -2,15 +2,13 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, logit
 
 from periop.evaluation.fitting.design import Design
 from periop.evaluation.fitting.splits import Split
 from periop.evaluation.fitting.thresholds import choose_threshold
-from periop.models.calibration import fit_blend
-from periop.models.holdout import has_both_classes
-from periop.models.recalibration import fit_line
+from periop.models.targets import CALIBRATIONS
 from periop.task.arrays import floats
+from periop.task.targets.base import Target
 
 Thresholds = dict[str, float | None]
 
@@ -46,13 +44,14 @@ def prediction_frame(
     frame = pl.DataFrame(
         {"row": split.test, "risk": risk, "score": risk if score is None else score}
     )
+    labels = design.analysis.labels[outcome][split.test, design.targets[outcome].columns.names()]
     return frame.select(
         "row",
         outcome=pl.lit(outcome),
         model=pl.lit(model),
         repeat=pl.lit(split.repeat, pl.Int32),
         fold=pl.lit(split.fold, pl.Int32),
-        label=design.labels[outcome][split.test],
+        **labels.to_dict(),
         risk="risk",
         score="score",
         **{
@@ -67,7 +66,7 @@ def with_keys(design: Design, frames: list[pl.DataFrame]) -> pl.DataFrame:
     whole = pl.concat(frames).with_row_index("place")
     firsts = [pl.col("place").min().over(key) for key in ("outcome", "model")]
     whole = whole.sort(*firsts, "repeat", "row")
-    keys = design.analysis.rows[:, ["case_id", "patient_id"]][whole["row"]]
+    keys = design.analysis.rows[:, ["prediction_id", "case_id", "patient_id"]][whole["row"]]
     return keys.hstack(whole.drop("row", "place"))
 
 
@@ -77,14 +76,14 @@ def comparator_frames(
     """Predictions and thresholds. A comparator ranks by its raw value; a line gives its risks."""
     predictions, thresholds = [], []
     for outcome, column in design.training_labels(split).to_dict().items():
-        label = floats(column)
+        label, target = floats(column), design.targets[outcome]
         for name, frame in design.analysis.comparators.items():
             score = floats(frame["score"])
             trained, tested = score[split.train], score[split.test]
             chosen = chosen_thresholds(design, label, trained)
             thresholds.append(threshold_frame(outcome, name, chosen))
-            if (line := _line(trained, label)) is not None:
-                risk = expit(line[0] + line[1] * tested)
+            if (line := _line(target, trained, label)) is not None:
+                risk = target.predict(line[0] + line[1] * tested)
                 predictions.append(
                     prediction_frame(design, split, outcome, name, risk, chosen, tested)
                 )
@@ -102,17 +101,6 @@ def published_name(comparator: str) -> str:
     return f"{comparator} as published"
 
 
-def scored_comparators(design: Design, predictions: pl.DataFrame) -> tuple[list[str], list[str]]:
-    """The comparators that have results, and a warning for each that has none."""
-    present = set(predictions.drop_nulls("label")["model"].unique())
-    asked = design.analysis.comparators
-    return [name for each in asked for name in (each, published_name(each)) if name in present], [
-        f"The comparator {name} is left out: too few labeled rows have a value for it."
-        for name in asked
-        if name not in present
-    ]
-
-
 def added_value_frames(
     design: Design,
     split: Split,
@@ -121,22 +109,23 @@ def added_value_frames(
     inner: np.ndarray,
     risk: np.ndarray,
 ) -> list[pl.DataFrame]:
-    """Each comparator joined with a model, by weights from the model's `inner` training logits."""
-    frames = []
+    """Each comparator joined with a model, by weights from the model's `inner` training scores."""
+    frames, target = [], design.targets[outcome]
     for name, frame in design.analysis.comparators.items():
         score = floats(frame["score"])
         trained = score[split.train]
         seen = ~np.isnan(trained + inner + label)
-        if (line := _line(trained[seen], label[seen])) is None:
+        if (line := _line(target, trained[seen], label[seen])) is None:
             continue
         both = np.array([line[0] + line[1] * trained[seen], inner[seen]])
-        intercept, slopes = fit_blend(both, label[seen], np.ones(seen.sum()))
-        tested = np.array([line[0] + line[1] * score[split.test], logit(risk)])
-        joined = expit(intercept + slopes @ tested)
+        intercept, slopes = CALIBRATIONS[target.kind].blend(both, label[seen], np.ones(seen.sum()))
+        tested = np.array([line[0] + line[1] * score[split.test], target.scores(risk)])
+        joined = target.predict(intercept + slopes @ tested)
         frames.append(prediction_frame(design, split, outcome, f"{name} + predictors", joined, {}))
     return frames
 
 
-def _line(score: np.ndarray, label: np.ndarray) -> tuple[float, float] | None:
+def _line(target: Target, score: np.ndarray, label: np.ndarray) -> tuple[float, float] | None:
     seen = ~np.isnan(score + label)
-    return fit_line(score[seen], label[seen]) if has_both_classes(label[seen]) else None
+    fit = CALIBRATIONS[target.kind].line
+    return fit(score[seen], label[seen]) if target.can_fit(label[seen]) else None

@@ -15,16 +15,14 @@ from periop.evaluation.fitting.explaining import sampled
 from periop.evaluation.fitting.splits import patient_codes
 from periop.evaluation.intervals import Z
 from periop.extract.cleaning.cases import column_types
-from periop.extract.columns import find_column
 from periop.extract.options import Term
 from periop.extract.reading import Extract
-from periop.extract.sql import columns_in
 from periop.extract.terms.terminology import terminology
-from periop.features.plan import FeaturePlan
-from periop.pipeline.familiarity import Familiarity
 from periop.pipeline.manifest import Manifest, OutcomeCard
 from periop.pipeline.model import Model
 from periop.pipeline.profile import Summary
+from periop.pipeline.row_checks import InputChecks
+from periop.pipeline.saved_sql import SavedSql
 from periop.study.schema import Study
 from periop.task.outcomes.base import Outcome
 from periop.task.outcomes.column import ConditionOutcome
@@ -35,7 +33,7 @@ _MOST_PROFILED_ROWS = 200_000
 
 
 def package(development: Development, metrics: pl.DataFrame, extract: Extract) -> Model:
-    evidence, design, part = development.evidence, development.design, development.part
+    evidence, design, part = development.evidence, development.design, development.prepared
     study, analysis, name = evidence.study, evidence.analysis, evidence.models[0]
     rows = sampled(part.split.train, _MOST_PROFILED_ROWS, study.seed)
     inputs, patients = design.inputs(part, rows), design.patients[rows]
@@ -48,7 +46,8 @@ def package(development: Development, metrics: pl.DataFrame, extract: Extract) -
     }
     fixed = _with_units_fixed(study, analysis, names)
     reading = fixed.model_copy(update=extract.learned.added_to(fixed)).portable()
-    reading["types"] = column_types(inputs[:, list(analysis.plan.predictors)])
+    sql = SavedSql(study, extract, analysis.plan, analysis.rows)
+    reading["types"] = column_types(inputs[:, list(analysis.plan.predictors)]) | sql.types
     labels = design.training_labels(part.split)
     manifest = Manifest(
         name=study.title,
@@ -63,12 +62,13 @@ def package(development: Development, metrics: pl.DataFrame, extract: Extract) -
             for outcome in study.outcomes
         },
         reading=reading,
-        rewritten=_rewritten(study, analysis.plan),
+        derive=sql.derivations,
+        cohort=sql.cohort,
         plan=analysis.plan,
         steps=dict(part.states),
         profile=profile,
         names=names,
-        familiarity=Familiarity.of(inputs, profile, ranked, predictors),
+        input_checks=InputChecks.of(inputs, profile, ranked, predictors),
     )
     return Model(manifest, development.model)
 
@@ -89,16 +89,6 @@ def _with_units_fixed(
             term = Term.model_validate({"unit": unit, "convert": dict.fromkeys(others, 1)})
             terms.setdefault(table, {})[name] = term
     return study.model_copy(update={"terminology": terms})
-
-
-def _rewritten(study: Study, plan: FeaturePlan) -> tuple[str, ...]:
-    """New data has these columns too, but with the values from before `derive`."""
-    used = {*plan.predictors, *plan.case_columns, *plan.schedule.time_columns * plan.timed}
-    return tuple(
-        name
-        for name, sql in study.derive.items()
-        if find_column(name, used) and find_column(name, columns_in(sql))
-    )
 
 
 def outcome_card(

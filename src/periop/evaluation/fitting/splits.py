@@ -9,13 +9,14 @@ import polars as pl
 from periop.core.disclosure import is_small
 from periop.core.errors import InputError
 from periop.dataset.result import Analysis
-from periop.evaluation.performance import with_patient_numbers
+from periop.evaluation.bootstrap import with_patient_numbers
 from periop.extract.columns import resolve_column
 from periop.extract.parsing.times import to_utc
 from periop.extract.records import TIME
 from periop.extract.sql import meets
 from periop.models.holdout import inner_folds
 from periop.study.validation import Validation
+from periop.task.targets.base import Target
 
 USUAL_FOLDS = 5
 SMALL_COHORT_ROWS = 2000
@@ -40,7 +41,11 @@ def patient_codes(rows: pl.DataFrame) -> np.ndarray:
 
 
 def make_splits(
-    validation: Validation, analysis: Analysis, seed: int, timezone: str | None = None
+    validation: Validation,
+    analysis: Analysis,
+    targets: dict[str, Target],
+    seed: int,
+    timezone: str | None = None,
 ) -> tuple[list[Split], str]:
     """The splits, and how they were made in words."""
     rows, patients = analysis.rows, patient_codes(analysis.rows)
@@ -50,10 +55,10 @@ def make_splits(
         return _by_site(resolve_column(validation.leave_out, rows.columns), rows, patients)
     if validation.test_after or validation.test_latest:
         return _by_date(validation, rows, patients, timezone)
-    labels = np.column_stack([each["label"].fill_null(0) for each in analysis.labels.values()])
+    strata = np.hstack([each.strata(analysis.labels[name]) for name, each in targets.items()])
     if validation.test_fraction:
-        return _by_fraction(validation.test_fraction, labels, patients, seed)
-    return _by_folds(validation, labels, patients, seed)
+        return _by_fraction(validation.test_fraction, strata, patients, seed)
+    return _by_folds(validation, strata, patients, seed)
 
 
 def _holding_out(
@@ -68,7 +73,7 @@ def _holding_out(
 
 
 def _by_folds(
-    validation: Validation, labels: np.ndarray, patients: np.ndarray, seed: int
+    validation: Validation, strata: np.ndarray, patients: np.ndarray, seed: int
 ) -> tuple[list[Split], str]:
     folds = validation.folds or USUAL_FOLDS
     small = len(patients) < SMALL_COHORT_ROWS
@@ -77,7 +82,7 @@ def _by_folds(
         raise InputError(f"validation: {folds} folds need {folds} patients, and there are {count}.")
     splits = []
     for repeat in range(repeats):
-        dealt = inner_folds(labels, patients, folds, seed + repeat)
+        dealt = inner_folds(strata, patients, folds, seed + repeat)
         splits += [
             Split(
                 f"Fold {k + 1}", np.flatnonzero(dealt != k), np.flatnonzero(dealt == k), k, repeat
@@ -92,10 +97,10 @@ def _by_folds(
 
 
 def _by_fraction(
-    fraction: float, labels: np.ndarray, patients: np.ndarray, seed: int
+    fraction: float, strata: np.ndarray, patients: np.ndarray, seed: int
 ) -> tuple[list[Split], str]:
     # One fold per patient gives each one's place in the stratified, shuffled queue.
-    place = inner_folds(labels, patients, patients.max() + 1, seed)
+    place = inner_folds(strata, patients, patients.max() + 1, seed)
     test = np.floor((place + 1) * fraction + 0.5) > np.floor(place * fraction + 0.5)
     return [_holding_out("Test set", test, ~test, patients)], (
         f"A random {fraction:.0%} of patients, stratified by outcome, were held out for testing. "

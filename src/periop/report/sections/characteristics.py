@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from periop.evaluation.findings import Findings, OutcomeFindings
+from periop.evaluation.statistics import OutcomeStatistics, Statistics
 from periop.report import wording
 from periop.report.blocks import Table
 from periop.report.wording import HIDING, count
@@ -12,15 +12,15 @@ from periop.report.wording import HIDING, count
 _MOST_UNFOLDED = 100
 
 
-def blocks(findings: Findings) -> list[Table]:
+def blocks(statistics: Statistics) -> list[Table]:
     return [
         table
-        for place, found in enumerate(findings.outcomes.values())
+        for place, found in enumerate(statistics.outcomes.values())
         for table in _table_one(found, folded=place > 0)
     ]
 
 
-def _table_one(found: OutcomeFindings, folded: bool) -> list[Table]:
+def _table_one(found: OutcomeStatistics, folded: bool) -> list[Table]:
     counts = found.labeled
     groups = {
         "all": ("All", counts.cases),
@@ -34,7 +34,7 @@ def _table_one(found: OutcomeFindings, folded: bool) -> list[Table]:
     tested = next(iter(found.held_out.values()))
     parts = {"without": ("Training", found.trained.cases), "with": ("Test", tested.cases)}
     title = f"Training against test cases: {found.name}"
-    return tables + compared_groups(f"{found.name}_parts", title, found.parts, parts, True)
+    return tables + compared_groups(f"{found.name}_parts", title, found.sides, parts, True)
 
 
 def compared_groups(

@@ -7,17 +7,17 @@ from matplotlib.figure import Figure as Canvas
 
 from periop.core.disclosure import hidden_cells, is_small
 from periop.evaluation.evidence import Evidence
-from periop.evaluation.findings import HEADLINE, Counts, Findings, OutcomeFindings
+from periop.evaluation.statistics import Counts, OutcomeStatistics, Statistics
 from periop.report import wording
 from periop.report.blocks import Block, Figure, Heading, Table
 from periop.report.canvas import INK, TOP, WIDTH, wrapped
 from periop.report.sections.characteristics import compared_groups
-from periop.report.tabulate import estimates_table, text
+from periop.report.sections.targets import SECTIONS
 from periop.report.wording import HIDING, count, counted, share
 
 
-def flow(evidence: Evidence, findings: Findings) -> list[Block]:
-    outcomes = list(findings.outcomes.values())
+def flow(evidence: Evidence, statistics: Statistics) -> list[Block]:
+    outcomes = list(statistics.outcomes.values())
     blocks: list[Block] = [
         Figure(
             "cohort_flow",
@@ -74,7 +74,7 @@ def _sizes(name: str, counts: Counts) -> str:
     )
 
 
-def _flow_boxes(evidence: Evidence, outcomes: list[OutcomeFindings]) -> list[tuple[str, str]]:
+def _flow_boxes(evidence: Evidence, outcomes: list[OutcomeStatistics]) -> list[tuple[str, str]]:
     """Each box, with the exclusions that lead from it to the next."""
     steps = [step for step in evidence.analysis.flow if step.excluded]
     boxes = []
@@ -141,7 +141,7 @@ def _draw_flow(canvas: Canvas, boxes: list[tuple[str, str]]) -> None:
         top += gap
 
 
-def _unlabeled(outcomes: list[OutcomeFindings]) -> list[Block]:
+def _unlabeled(outcomes: list[OutcomeStatistics]) -> list[Block]:
     rows = [
         [found.name, why, count(None if hidden else n)]
         for found in outcomes
@@ -173,15 +173,5 @@ def _unlabeled(outcomes: list[OutcomeFindings]) -> list[Block]:
             {"without": ("Labeled", found.labeled.cases), "with": ("Unlabeled", unknown)},
             folded=True,
         )
-        blocks += estimates_table(
-            f"{found.name}_unknown_as_negative",
-            f"If every unlabeled case is taken as negative: {found.name}",
-            "The same models and risks, judged on labeled and unlabeled cases together. If the "
-            "untested were mostly well, the truth lies near these figures.",
-            found.unknown_as_negative,
-            ["model"],
-            [text("Model", "model")],
-            HEADLINE,
-            folded=True,
-        )
+        blocks += SECTIONS[found.target.kind].unlabeled(found)
     return blocks

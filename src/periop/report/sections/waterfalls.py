@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 import numpy as np
-from scipy.special import expit
 
 from periop.evaluation.evidence import Evidence, Explanation
 from periop.report.blocks import Bar, Card, Page, Section
@@ -29,13 +28,9 @@ def page(evidence: Evidence) -> Page:
             for name, share in _SHOWN.items()
             if len(order)
         }
-        events = evidence.analysis.rows["case_id"].filter(
-            evidence.analysis.labels[outcome]["label"] == 1
-        )
-        cards = [
-            waterfall(explanation, row, name, explanation.case_ids[row] in events)
-            for row, name in rows.items()
-        ]
+        label = evidence.analysis.labels[outcome]["label"][explanation.rows]
+        events = explanation.target.had_event(label)
+        cards = [waterfall(explanation, row, name, events[row]) for row, name in rows.items()]
         sections.append(Section(outcome, cards))
     subtitle = (
         "Private: this page describes individual patients. Each step shows the risk once that "
@@ -68,7 +63,8 @@ def waterfall(explanation: Explanation, row: int, rank: str, happened: bool) -> 
     ]
     logits = explanation.base[row] + np.cumsum([0, *(effect for _, effect in steps)])
     low, high = logits.min() - 0.1, logits.max() + 0.1
-    places, risks = (logits - low) / (high - low), [percent(risk) for risk in expit(logits)]
+    places = (logits - low) / (high - low)
+    risks = [percent(risk) for risk in explanation.target.predict(logits)]
     bars = [Bar("A typical case", risks[0], point=places[0], style="main")]
     for step, (words, effect) in enumerate(steps):
         start, end = sorted(places[step : step + 2])

@@ -2,12 +2,13 @@
 
 import polars as pl
 
+from periop.evaluation.binary.groups import REPORTED
+from periop.evaluation.binary.measuring import BinaryStatistics
+from periop.evaluation.binary.metrics import HEADLINE
 from periop.evaluation.evidence import Evidence
-from periop.evaluation.findings import HEADLINE, OutcomeFindings
-from periop.evaluation.subgroups import REPORTED
 from periop.report import wording
 from periop.report.blocks import Block, Heading, Paragraph, Table
-from periop.report.sections import comparisons, result_figures
+from periop.report.sections.binary import comparisons, result_figures
 from periop.report.tabulate import RULE, Column, counts, estimates_table, records_table, text
 from periop.report.wording import count, fixed
 
@@ -16,7 +17,7 @@ _SIZES = [counts("Cases", "cases"), counts("Events", "events")]
 _INTERVALS = "In brackets: 95% intervals from 1,000 resamples of patients."
 
 
-def blocks(evidence: Evidence, found: OutcomeFindings) -> list[Block]:
+def blocks(evidence: Evidence, found: BinaryStatistics) -> list[Block]:
     parts: dict[str, list] = {
         "Discrimination and calibration": [
             *_performance(found),
@@ -35,7 +36,7 @@ def blocks(evidence: Evidence, found: OutcomeFindings) -> list[Block]:
     ]
 
 
-def _performance(found: OutcomeFindings) -> list[Table]:
+def _performance(found: BinaryStatistics) -> list[Table]:
     sizes: list[Column] = [
         ("Cases", lambda record: count(found.held_out[record["model"]].cases)),
         ("Events", lambda record: count(found.held_out[record["model"]].events)),
@@ -62,7 +63,7 @@ def _performance(found: OutcomeFindings) -> list[Table]:
     )
 
 
-def _alerts(evidence: Evidence, found: OutcomeFindings) -> list[Table]:
+def _alerts(evidence: Evidence, found: BinaryStatistics) -> list[Table]:
     def threshold(record: dict) -> str:
         if record["threshold"] is None:
             return wording.DASH
@@ -119,7 +120,7 @@ def _alerts(evidence: Evidence, found: OutcomeFindings) -> list[Table]:
 
 
 def _groups(
-    found: OutcomeFindings, data: pl.DataFrame, kind: str, model: str, drawn: bool = True
+    found: BinaryStatistics, data: pl.DataFrame, kind: str, model: str, drawn: bool = True
 ) -> list[Block]:
     if data.is_empty():
         return []
@@ -137,7 +138,7 @@ def _groups(
     return [*tables, *(result_figures.groups(found, data, kind, model) if drawn else [])]
 
 
-def _stability(evidence: Evidence, found: OutcomeFindings) -> list[Block]:
+def _stability(evidence: Evidence, found: BinaryStatistics) -> list[Block]:
     saved, by_site = evidence.models[0], bool(evidence.study.validation.leave_out)
     blocks: list[Block] = []
     if len(data := found.metrics.filter(pl.col("folds_defined").is_not_null())):
@@ -170,7 +171,7 @@ def _stability(evidence: Evidence, found: OutcomeFindings) -> list[Block]:
     return blocks + result_figures.stability(found, saved)
 
 
-def _further(found: OutcomeFindings) -> list[Table]:
+def _further(found: BinaryStatistics) -> list[Table]:
     return estimates_table(
         f"{found.name}_further_validation",
         f"Other ways of holding cases out: {found.name}",
@@ -180,4 +181,18 @@ def _further(found: OutcomeFindings) -> list[Table]:
         [text("Validation", "validation"), _MODEL, *_SIZES],
         HEADLINE,
         text_columns=2,
+    )
+
+
+def unknown_as_negative(found: BinaryStatistics) -> list[Table]:
+    return estimates_table(
+        f"{found.name}_unknown_as_negative",
+        f"If every unlabeled case is taken as negative: {found.name}",
+        "The same models and risks, judged on labeled and unlabeled cases together. If the "
+        "untested were mostly well, the truth lies near these figures.",
+        found.unknown_as_negative,
+        ["model"],
+        [_MODEL],
+        HEADLINE,
+        folded=True,
     )

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from periop.core.disclosure import SMALLEST_SHOWN_COUNT
+from periop.evaluation.binary.metrics import net_benefit
+from periop.evaluation.binary.performance import Performance
 from periop.evaluation.intervals import proportion
-from periop.evaluation.metrics import net_benefit
-from periop.evaluation.performance import Performance
 
 TREAT_ALL = "act on every case"
 _SCHEMA = dict.fromkeys(("curve", "model"), pl.String()) | dict.fromkeys(

@@ -4,8 +4,8 @@ from functools import partial
 
 import polars as pl
 
-from periop.evaluation.comparisons import COMPARED
-from periop.evaluation.findings import OutcomeFindings
+from periop.evaluation.binary.comparisons import COMPARED
+from periop.evaluation.binary.measuring import BinaryStatistics
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Table
 from periop.report.tabulate import RULE, Column, counts, estimates_table, records_table, text
@@ -16,7 +16,7 @@ _KEYS = ["model", "other"]
 _MOST_UNFOLDED = 12
 
 
-def blocks(found: OutcomeFindings) -> list[Block]:
+def blocks(found: BinaryStatistics) -> list[Block]:
     if found.differences.is_empty():
         return []
     name = found.name
@@ -98,7 +98,7 @@ def _auroc_table(name: str, title: str, differences: pl.DataFrame) -> list[Table
     )
 
 
-def _error_bars(found: OutcomeFindings) -> list[Figure]:
+def _error_bars(found: BinaryStatistics) -> list[Figure]:
     measured = found.metrics.filter(
         pl.col("low").is_not_null(), pl.col("metric").is_in(["auroc", "auprc"])
     )

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from periop.evaluation.metrics import METRICS, RANK_METRICS
+from periop.evaluation.binary.metrics import METRICS, RANK_METRICS
 from periop.evaluation.records import Record
 
 # The ICI is left out: in a fold's few rows it measures little but noise.
 SPREAD = [name for name in METRICS if name != "ici"]
 
 
-def by_part(predictions: pl.DataFrame, part: str) -> dict[str, np.ndarray]:
+def in_each(predictions: pl.DataFrame, part: str) -> dict[str, np.ndarray]:
     """Each metric in each fold or repeat; nothing where there is only one."""
     if predictions[part].n_unique() < 2:
         return {}
@@ -57,9 +57,9 @@ class Stability:
     def of(cls, predictions: pl.DataFrame) -> "Stability | None":
         if predictions["repeat"].n_unique() < 2:
             return None
-        wide = predictions.pivot("repeat", index="case_id", values="risk").drop_nulls()
+        wide = predictions.pivot("repeat", index="prediction_id", values="risk").drop_nulls()
         if wide.is_empty():
             return None
-        risks = wide.drop("case_id").to_numpy()
+        risks = wide.drop("prediction_id").to_numpy()
         pairs = np.column_stack([np.tile(risks.mean(axis=1), risks.shape[1]), risks.T.ravel()])
         return cls(risks.shape[1], pairs, *np.quantile(np.ptp(risks, axis=1), [0.5, 0.95]))

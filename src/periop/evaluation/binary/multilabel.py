@@ -1,6 +1,5 @@
 """Several outcomes at once: averages over them, "any outcome", and how their risks agree."""
 
-from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from operator import add
@@ -8,20 +7,11 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from periop.evaluation.classification import AVERAGED, Confusion, averages, flags
+from periop.evaluation.binary.classification import AVERAGED, Confusion, averages, flags
+from periop.evaluation.binary.metrics import RANK_METRICS
+from periop.evaluation.binary.performance import Performance
 from periop.evaluation.intervals import Estimate, interval, proportion, standard_error, undefined
-from periop.evaluation.metrics import RANK_METRICS
-from periop.evaluation.performance import Performance
-
-
-@dataclass(frozen=True)
-class Agreement:
-    """Two outcomes' risks (cases, 2) for the same cases."""
-
-    outcomes: tuple[str, str]
-    risks: np.ndarray
-    pearson: float
-    spearman: float
+from periop.evaluation.statistics import Agreement
 
 
 def over_outcomes(each: list[Performance]) -> dict[str, Estimate]:
@@ -56,7 +46,7 @@ def over_outcomes(each: list[Performance]) -> dict[str, Estimate]:
 def _exact_match(stacked: Performance, flag: np.ndarray, outcomes: int) -> Estimate:
     cases = (
         stacked.frame.with_columns(right=pl.Series(flag == stacked.label))
-        .group_by("case_id")
+        .group_by("prediction_id")
         .agg(pl.first("patient"), pl.col("right").all(), pl.len())
         .filter(pl.col("len") == outcomes)
     )
@@ -71,7 +61,7 @@ def any_outcome(
 ) -> dict[str, Estimate]:
     """The mean of a case's risks against having any of the outcomes, where all are known."""
     cases = (
-        scored.group_by("case_id", maintain_order=True)
+        scored.group_by("prediction_id", maintain_order=True)
         .agg(
             pl.first("patient_id"),
             pl.mean("risk"),
@@ -85,8 +75,8 @@ def any_outcome(
 
 
 def agreements(scored: pl.DataFrame, outcomes: list[str]) -> list[Agreement]:
-    wide = scored.select("case_id", "risk", outcome="risk of " + pl.col("outcome"))
-    wide = wide.pivot("outcome", index="case_id", values="risk")
+    wide = scored.select("prediction_id", "risk", outcome="risk of " + pl.col("outcome"))
+    wide = wide.pivot("outcome", index="prediction_id", values="risk")
     found = []
     for pair in combinations(outcomes, 2):
         names = [f"risk of {outcome}" for outcome in pair]

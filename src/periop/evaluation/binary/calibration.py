@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
+from periop.core.errors import InputError
 from periop.models.holdout import has_both_classes
 from periop.models.likelihood import fit_logistic
 from periop.models.splines import spline_term
@@ -15,6 +16,11 @@ _EDGES = 40
 _FEW_KNOTS, _MANY_KNOTS, _MANY_EVENTS = (0.1, 0.5, 0.9), (0.05, 0.35, 0.65, 0.95), 100
 # Keeps the curve finite over a stretch without events; too weak to move it elsewhere.
 _CURVE_RIDGE = 0.01
+_EVENTS_FOR_A_SLOPE = 100  # with fewer, a new slope is mostly noise
+UPDATE_IN_WORDS = (
+    f"The frozen model's intercept was refitted, and with {_EVENTS_FOR_A_SLOPE} events or more its "
+    "slope too."
+)
 
 
 def logits(risk: ArrayLike) -> np.ndarray:
@@ -49,6 +55,20 @@ def fit_slope(label: np.ndarray, values: np.ndarray) -> np.ndarray:
     ):
         return np.full(2, np.nan)
     return _fit_rows(line(values), values, label) + np.array([0, 1])
+
+
+def fit_update(outcome: str, label: np.ndarray, frozen: np.ndarray) -> tuple[float, float]:
+    """The intercept and slope that recalibrate a frozen model's logits."""
+    if not has_both_classes(label):
+        raise InputError(f"'{outcome}' has too few events here to recalibrate on.")
+    enough = min(label.sum(), len(label) - label.sum()) >= _EVENTS_FOR_A_SLOPE
+    slope = float(fit_slope(label, logits(expit(frozen)))[1]) if enough else 1.0
+    if not slope > 0:
+        raise InputError(
+            f"The model does not rank '{outcome}' here (calibration slope {slope:.2f}), so "
+            "recalibrating cannot fix it. Train a new model."
+        )
+    return fit_intercept(label, logits(expit(slope * frozen))), slope
 
 
 def spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from periop.evaluation.binary.performance import Performance
 from periop.evaluation.intervals import Estimate, interval, proportion, standard_error, undefined
-from periop.evaluation.performance import Performance
 
 AS_GIVEN = "flagged"  # the rule of a comparator that is itself a 0/1 flag
 CELLS = ("true_negatives", "false_positives", "false_negatives", "true_positives")

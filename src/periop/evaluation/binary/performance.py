@@ -8,8 +8,8 @@ import polars as pl
 from scipy.special import expit
 
 from periop.core.disclosure import SMALLEST_SHOWN_COUNT
-from periop.evaluation import calibration, metrics
-from periop.evaluation.bootstrap import Resamples
+from periop.evaluation.binary import calibration, metrics
+from periop.evaluation.bootstrap import Resamples, with_patient_numbers
 from periop.evaluation.intervals import (
     Estimate,
     Scale,
@@ -27,12 +27,6 @@ _SCALES: dict[str, Scale] = {
 # Folds train on each other's test rows, so their errors agree in a way that resampling the
 # predictions cannot see. These sizes were set by simulation (benchmarks/interval_coverage.py).
 FOLD_DEPENDENCE = {"auroc": 4, "auprc": 3, "calibration_slope": 8, "alerts": 3}
-
-
-def with_patient_numbers(frame: pl.DataFrame) -> pl.DataFrame:
-    """Add `patient`: 0, 1, ... by first appearance, so an identifier's spelling changes nothing."""
-    counted = frame.with_columns(patient=pl.col("patient_id").is_first_distinct().cum_sum() - 1)
-    return counted.with_columns(pl.first("patient").over("patient_id"))
 
 
 @dataclass(frozen=True)
@@ -53,9 +47,9 @@ class Performance:
 
     def among(self, other: "Performance") -> "Performance":
         """On the cases that `other` has too."""
-        if self.frame["case_id"].equals(other.frame["case_id"]):
+        if self.frame["prediction_id"].equals(other.frame["prediction_id"]):
             return self
-        shared = self.frame.join(other.frame, "case_id", "semi", maintain_order="left")
+        shared = self.frame.join(other.frame, "prediction_id", "semi", maintain_order="left")
         return self if len(shared) == len(self.frame) else replace(self, frame=shared)
 
     @cached_property

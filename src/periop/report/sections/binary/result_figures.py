@@ -6,9 +6,9 @@ import polars as pl
 from matplotlib.figure import Figure as Canvas
 
 from periop.core.disclosure import is_small
-from periop.evaluation.curves import TREAT_ALL
+from periop.evaluation.binary.curves import TREAT_ALL
+from periop.evaluation.binary.measuring import BinaryStatistics
 from periop.evaluation.evidence import Evidence
-from periop.evaluation.findings import OutcomeFindings
 from periop.evaluation.records import first
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure
@@ -24,7 +24,7 @@ def _guide(x: tuple[float, float], y: tuple[float, float], label: str = "") -> L
     return Line(label, pl.DataFrame({"x": x, "y": y}, strict=False), GUIDE)
 
 
-def _series(found: OutcomeFindings, curve: str, metric: str = "") -> list[Line]:
+def _series(found: BinaryStatistics, curve: str, metric: str = "") -> list[Line]:
     series = []
     for index, model in enumerate(found.held_out):
         if len(
@@ -41,7 +41,7 @@ def _series(found: OutcomeFindings, curve: str, metric: str = "") -> list[Line]:
     return series
 
 
-def curves(evidence: Evidence, found: OutcomeFindings) -> list[Figure]:
+def curves(evidence: Evidence, found: BinaryStatistics) -> list[Figure]:
     saved = found.held_out[evidence.models[0]]
     if found.curves.is_empty() or is_small(saved.events):
         return []
@@ -109,7 +109,7 @@ def curves(evidence: Evidence, found: OutcomeFindings) -> list[Figure]:
 
 
 def _draw_calibration(
-    canvas: Canvas, found: OutcomeFindings, smooth: list[Line], log: bool
+    canvas: Canvas, found: BinaryStatistics, smooth: list[Line], log: bool
 ) -> None:
     groups = found.curves.filter(curve="calibration_groups").select("x", "y", "low", "high")
     main = smooth[0].points
@@ -131,7 +131,7 @@ def _draw_calibration(
     )
 
 
-def groups(found: OutcomeFindings, data: pl.DataFrame, kind: str, model: str) -> list[Block]:
+def groups(found: BinaryStatistics, data: pl.DataFrame, kind: str, model: str) -> list[Block]:
     overall = first(found.metrics, model=model, metric="auroc")
     rows = data.filter(pl.col("low").is_not_null(), metric="auroc")
     if rows.is_empty() or not overall:
@@ -147,7 +147,7 @@ def groups(found: OutcomeFindings, data: pl.DataFrame, kind: str, model: str) ->
     ]
 
 
-def stability(found: OutcomeFindings, model: str) -> list[Block]:
+def stability(found: BinaryStatistics, model: str) -> list[Block]:
     if (moves := found.stability) is None:
         return []
     caption = (

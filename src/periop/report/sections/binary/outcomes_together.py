@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from periop.evaluation.findings import ALL_OUTCOMES, Findings
+from periop.evaluation.statistics import ALL_OUTCOMES, Statistics
 from periop.report import charts, wording
 from periop.report.blocks import Block, Figure, Paragraph
 from periop.report.tabulate import RULE, estimates_table, frame_table, text
@@ -12,11 +12,11 @@ from periop.report.tabulate import RULE, estimates_table, frame_table, text
 _MOST_DRAWN = 6
 
 
-def blocks(findings: Findings) -> list[Block]:
-    if not findings.combined:
+def blocks(statistics: Statistics) -> list[Block]:
+    if not statistics.combined:
         return []
     data = (
-        findings.metrics.filter(outcome=ALL_OUTCOMES)
+        statistics.metrics.filter(outcome=ALL_OUTCOMES)
         .select(
             "model",
             "value",
@@ -29,8 +29,8 @@ def blocks(findings: Findings) -> list[Block]:
     )
     found: list[Block] = [
         Paragraph(
-            f"These figures cover {wording.listed(findings.combined)}. A macro average counts each "
-            "outcome once; a micro average counts each prediction once."
+            f"These figures cover {wording.listed(statistics.combined)}. A macro average counts "
+            "each outcome once; a micro average counts each prediction once."
         ),
         *estimates_table(
             "all_outcomes_discrimination",
@@ -67,9 +67,9 @@ def blocks(findings: Findings) -> list[Block]:
             folded=True,
         ),
     ]
-    if not findings.agreements:
+    if not statistics.agreements:
         return found
-    rows = [(*each.outcomes, each.pearson, each.spearman) for each in findings.agreements]
+    rows = [(*each.outcomes, each.pearson, each.spearman) for each in statistics.agreements]
     table = pl.DataFrame(rows, ["Outcome", "Other outcome", "Pearson", "Spearman"], orient="row")
     title = "Correlation between outcomes' predicted risks"
     found.append(
@@ -80,7 +80,7 @@ def blocks(findings: Findings) -> list[Block]:
             table.with_columns(pl.col(pl.Float64).round(2)),
         )
     )
-    for each in findings.agreements[:_MOST_DRAWN]:
+    for each in statistics.agreements[:_MOST_DRAWN]:
         x, y = each.outcomes
         draw = partial(
             charts.risk_against_risk,

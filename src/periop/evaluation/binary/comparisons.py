@@ -3,7 +3,8 @@
 import numpy as np
 
 from periop.evaluation import significance
-from periop.evaluation.classification import AS_GIVEN, Confusion, flags
+from periop.evaluation.binary.classification import AS_GIVEN, Confusion, flags
+from periop.evaluation.binary.performance import Performance
 from periop.evaluation.intervals import (
     Estimate,
     interval,
@@ -12,7 +13,6 @@ from periop.evaluation.intervals import (
     standard_error,
     undefined,
 )
-from periop.evaluation.performance import Performance
 from periop.evaluation.records import Record
 
 COMPARED = ("auroc", "auprc", "brier", "log_loss")

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from periop.evaluation.calibration import fit_curve, fit_intercept, fit_slope, logits
+from periop.evaluation.binary.calibration import fit_curve, fit_intercept, fit_slope, logits
 from periop.evaluation.ranking import Ranking
+from periop.task.targets.binary import BINARY
 
 
 def auroc(label: ArrayLike, score: ArrayLike) -> float:
@@ -24,8 +25,7 @@ def squared_errors(label: ArrayLike, risk: ArrayLike) -> np.ndarray:
 
 
 def log_losses(label: ArrayLike, risk: ArrayLike) -> np.ndarray:
-    risk = np.asarray(risk, float)
-    return -np.log(np.maximum(np.where(np.asarray(label), risk, 1 - risk), np.finfo(float).eps))
+    return BINARY.losses(np.asarray(label), np.asarray(risk, float))
 
 
 def brier(label: ArrayLike, risk: ArrayLike) -> float:
@@ -80,3 +80,10 @@ METRICS: dict[str, Callable[[ArrayLike, ArrayLike], float]] = {
     )
 }  # fmt: skip
 RANK_METRICS = ("auroc", "auprc")
+HEADLINE = ("auroc", "auprc", "brier", "calibration_slope", "oe_ratio")
+
+
+def error(metric: str, label: np.ndarray, risk: np.ndarray) -> float:
+    """The metric on the labeled rows, signed so that more is worse."""
+    seen = ~np.isnan(label)
+    return METRICS[metric](label[seen], risk[seen]) * (-1 if metric in RANK_METRICS else 1)

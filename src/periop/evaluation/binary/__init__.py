@@ -1,0 +1,1 @@
+"""How well the risks of a yes-or-no outcome did."""
