@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from periop.commands.check_result import ASSUMED_AUROC, Check
-from periop.commands.fitness import model_problems, unfit
+from periop.commands.fit_problems import column_problems, model_problems
 from periop.commands.outputs import protect_inputs
 from periop.core.errors import InputError
 from periop.core.output_files import whole_file
@@ -121,7 +121,7 @@ def _unusable(found: Examination, analysis: Analysis) -> list[Problem]:
                 "needs both events and others."
             )
             problems.append(Problem("", "", issue, fix="Check its definition."))
-    return problems + unfit(study, analysis)
+    return problems + column_problems(study, analysis)
 
 
 def _own_columns(extract: Extract) -> pl.DataFrame | None:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from periop.commands.fitness import model_problems, unfit, unlearnable
+from periop.commands.fit_problems import column_problems, model_problems, outcome_problems
 from periop.commands.losses import note_losses
 from periop.commands.outputs import protect_inputs
 from periop.commands.run_folder import provenance, write_results
@@ -65,7 +65,7 @@ def run_into(study: Study, folder: Path, scheduler: str | None = None) -> Run:
     study, extract = open_prepared(study)
     analysis = reused_analysis(study, extract, scheduler)
     note_losses(analysis.quality)
-    raise_all(unfit(study, analysis) + unlearnable(analysis))
+    raise_all(column_problems(study, analysis) + outcome_problems(study, analysis))
     study = with_subgroups(study, analysis)
     fit_cache = None
     if cache := cache_folder(study.folder):
@@ -74,7 +74,8 @@ def run_into(study: Study, folder: Path, scheduler: str | None = None) -> Run:
     about = {"provenance": provenance(study, extract), "synthetic": extract.synthetic}
     development = develop(study, analysis, fit_cache, scheduler, **about)
     result = write_results(development.evidence, folder, extract)
-    save_model(package(development, result.metrics, extract), folder / "model")
+    if not development.model.why_not_saved:
+        save_model(package(development, result.metrics, extract), folder / "model")
     if fit_cache:
         shutil.rmtree(fit_cache, ignore_errors=True)
     return result

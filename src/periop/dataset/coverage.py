@@ -1,6 +1,7 @@
 """How much of the caseload each table covers, by month and site: where a feed broke or began."""
 
 from datetime import timedelta
+from typing import Any
 
 import polars as pl
 
@@ -8,7 +9,7 @@ from periop.extract.records import TABLES, TIME, Records
 from periop.task.outcomes.timeline import local_month, with_schema
 
 NEARBY = timedelta(days=30)
-_FEWEST_FOR_A_GAP = 10
+_FEWEST_FOR_A_GAP = 10  # cases that would have it, at the usual share
 _KEYS = ["table", "month", "site"]
 _CASE_COLUMNS = {
     "case_id": pl.String,
@@ -68,7 +69,12 @@ def gaps(counts: pl.DataFrame) -> pl.DataFrame:
     """The months in which a table covers under half its usual share of a site's cases."""
     share = pl.col("covered") / pl.col("cases")
     usual = (pl.col("covered").sum() / pl.col("cases").sum()).over("table")
-    return counts.filter(share < usual / 2, pl.col("cases") * usual >= _FEWEST_FOR_A_GAP)
+    return counts.filter(is_gap(share, usual, pl.col("cases")))
+
+
+def is_gap(share: Any, usual: Any, cases: Any) -> Any:
+    """Of numbers or of expressions."""
+    return (share < usual / 2) & (cases * usual >= _FEWEST_FOR_A_GAP)
 
 
 def _covered(cases: pl.DataFrame, name: str, table: pl.DataFrame) -> pl.Series:

@@ -15,7 +15,7 @@ from periop.report.html import render
 from periop.review.cards import Card, Cards
 from periop.review.grouping import EFFECTS, grouped, subject
 from periop.review.strips import Strip, Strips
-from periop.review.tallies import tally
+from periop.review.tallies import by_group, tally
 from periop.study.schema import Study
 
 _SUBJECTS = {"labs": "Tests", "vitals": "Signals", "drugs": "Drugs and fluids", "events": "Events"}
@@ -82,15 +82,7 @@ def _sections(study: Study, found: Examination, problems: Sequence[Problem]) -> 
 
 
 def _table_strips(coverage: pl.DataFrame) -> list[Strip]:
-    groups = {
-        "all": pl.lit(""),
-        "month": pl.col("month").dt.to_string("%Y-%m"),
-        "site": pl.col("site"),
-    }
-    counts = pl.concat(
-        coverage.with_columns(by=pl.lit(by), group=group)
-        .group_by("by", "group")
-        .agg(pl.col("cases", "covered").sum())
-        for by, group in groups.items()
+    counts = by_group(coverage, [], True, pl.col("cases", "covered").sum())
+    return Strips(counts.select("by", "group", rows="cases")).of(
+        counts.select("by", "group", "covered")
     )
-    return Strips(counts.select("by", "group", rows="cases")).of(counts.drop("cases"))

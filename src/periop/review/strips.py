@@ -6,11 +6,11 @@ from datetime import datetime
 
 import polars as pl
 
+from periop.dataset.coverage import is_gap
 from periop.review.charts import Bars, path
 
 _MOST_MONTHS = 180
 _MOST_NAMED = 4
-_FEWEST_FOR_A_GAP = 10  # cases that would have it, at the usual share
 
 
 @dataclass(frozen=True)
@@ -81,16 +81,12 @@ def _periods(months: Mapping[str, int]) -> tuple[str, dict[str, int]]:
 
 
 def _strip(by: str, sizes: Mapping[str, int], shares: Mapping[str, float], usual: float) -> Strip:
-    thin = dict.fromkeys(
-        group
-        for group, share in shares.items()
-        if share < usual / 2 and sizes[group] * usual >= _FEWEST_FOR_A_GAP
-    )
+    thin = [group for group, share in shares.items() if is_gap(share, usual, sizes[group])]
     groups = list(shares)
     if by == "site" and len(groups) <= _MOST_NAMED:
         text = ", ".join(f"{group[:40]} ({_percent(shares[group])})" for group in groups)
     elif thin:
-        named = ", ".join(f"{g[:40]} ({_percent(shares[g])})" for g in list(thin)[:_MOST_NAMED])
+        named = ", ".join(f"{g[:40]} ({_percent(shares[g])})" for g in thin[:_MOST_NAMED])
         text = f"thin in {named}" + f" and {len(thin) - _MOST_NAMED:,} more" * (
             len(thin) > _MOST_NAMED
         )

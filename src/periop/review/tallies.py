@@ -25,6 +25,7 @@ DATE_ALONE = 24  # in place of an hour
 _DIGITS = 3
 _MOST_LEVELS = 5000
 _END_OF_DAY = time(23, 59, 59)
+_ROWS = pl.len().alias("rows")
 _AMOUNT = {"labs": "value", "vitals": "value", "drugs": "dose"}
 
 # A subject is a column, or a test, signal, drug or event. `kind` says which.
@@ -138,15 +139,11 @@ class _Job:
 
     def __call__(self, shard: Shard) -> Tallies:
         records, _ = readable_tables(shard, Failures())
-        cases = caseload(records).with_columns(
-            all=pl.lit(""), month=pl.col("month").dt.to_string("%Y-%m")
-        )
-        groups = ["all", *["month"] * self.dated, "site"]
-        cases = cases.with_row_index("place")
-        found = [("cases", _by_group(cases, [], groups))]
+        cases = caseload(records).with_row_index("place")
+        found = [("cases", by_group(cases, [], self.dated))]
         for table, having in self._having(records, cases):
-            own = having.join(cases.select("place", *groups), "place")
-            counts = _by_group(own, ["kind", "name"], groups).with_columns(table=pl.lit(table))
+            own = having.join(cases.select("place", "month", "site"), "place")
+            counts = by_group(own, ["kind", "name"], self.dated).with_columns(table=pl.lit(table))
             found.append(("covered", counts))
         for table in shard.parts:
             if (frame := getattr(records, table)) is not None:
@@ -227,8 +224,13 @@ class _Job:
         yield "given", self._common(table, counts, "name").top_k(_MOST_LEVELS, by=["rows", "level"])
 
 
-def _by_group(frame: pl.DataFrame, keys: list[str], groups: list[str]) -> pl.DataFrame:
+def by_group(
+    frame: pl.DataFrame, keys: list[str], dated: bool, counts: pl.Expr = _ROWS
+) -> pl.DataFrame:
+    """The counts in all, in each month and at each site, as `by` and `group` say."""
+    months = {"month": pl.col("month").dt.to_string("%Y-%m")} if dated else {}
+    groups = {"all": pl.lit(""), **months, "site": pl.col("site")}
     return pl.concat(
-        frame.group_by(*keys, group=pl.col(by)).agg(rows=pl.len()).with_columns(by=pl.lit(by))
-        for by in groups
+        frame.group_by(*keys, group=group).agg(counts).with_columns(by=pl.lit(by))
+        for by, group in groups.items()
     )

@@ -20,7 +20,7 @@ def model_problems(study: Study) -> list[Problem]:
     return problems
 
 
-def unlearnable(analysis: Analysis) -> list[Problem]:
+def outcome_problems(study: Study, analysis: Analysis) -> list[Problem]:
     """Every outcome that has too few events or too few others to fit a model to."""
     problems: list[Problem] = []
     for name, labels in analysis.labels.items():
@@ -29,7 +29,7 @@ def unlearnable(analysis: Analysis) -> list[Problem]:
     return problems
 
 
-def unfit(study: Study, analysis: Analysis) -> list[Problem]:
+def column_problems(study: Study, analysis: Analysis) -> list[Problem]:
     """Every absent subgroup and leaking predictor."""
     problems: list[Problem] = []
     for name in study.subgroups:
