@@ -76,7 +76,7 @@ def test_a_model_does_not_differ_from_itself(pair):
 def test_a_comparison_keeps_to_shared_cases(pair):
     sparse = Performance(pair[1].frame[::3], pair[1].resamples)
     model = pair[0].among(sparse)
-    assert model.frame["case_id"].equals(sparse.frame["case_id"])
+    assert model.frame["prediction_id"].equals(sparse.frame["prediction_id"])
     rows = resampled_rows(model, 4)
     assert model.draws("auroc")[4] == pytest.approx(
         reference.roc_auc_score(model.label[rows], model.risk[rows])

@@ -11,6 +11,7 @@ from scipy import stats
 from periop.core.disclosure import POOLED, hidden_cells, pooled
 from periop.evaluation import subgroups
 from periop.evaluation.binary.adequacy import count_parameters, for_development
+from periop.evaluation.binary.groups import within
 from periop.evaluation.binary.performance import Performance
 from periop.evaluation.description import Variable, describe, variables
 from periop.evaluation.records import first, tidy
@@ -98,7 +99,7 @@ def test_a_subgroup_without_events_has_a_reason_and_the_rest_a_result():
         np.where((frame["label"].to_numpy() == 0) & (np.arange(600) < 100), "well", "mixed")
     )
     levels = subgroups.groups(group, frame["patient_id"])
-    found = tidy(subgroups.within(Performance.of(frame), levels, seed=0))
+    found = tidy(within(Performance.of(frame), levels, seed=0))
     assert first(found, level="well", metric="auroc")["note"] == "undefined: no events"
     assert first(found, level="mixed", metric="auroc")["low"] > 0.6
 

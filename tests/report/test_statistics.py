@@ -87,6 +87,6 @@ def test_rows_dropped_from_a_split_by_date_are_not_counted_as_training():
     unrelated = cohort.join(later, "patient_id", "anti")
     found = assess(evidence).outcomes["bad"]
     assert found.size.events == found.trained.events <= unrelated["event"].sum()
-    urgent = first(found.parts, level="urgent")
+    urgent = first(found.sides, level="urgent")
     assert urgent["with_count"] == len(later.filter(urgency="urgent"))
     assert urgent["without_count"] <= len(unrelated.filter(urgency="urgent"))
