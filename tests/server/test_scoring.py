@@ -10,11 +10,12 @@ from fhir.resources.R4B.capabilitystatement import CapabilityStatement
 from fhir.resources.R4B.operationoutcome import OperationOutcome
 
 import periop
+from periop.pipeline.model import Model
 from periop.report.wording import percent
 from periop.server.rest import Predictions
 from periop.server.scoring import Scorer
 from periop.server.store import reading
-from periop.server.tables import json_frames
+from periop.server.uploads import json_frames
 from tests.server.records import bundle, fhir_resources, hl7_messages, tables_of
 
 FHIR = "/fhir/RiskAssessment/$predict"
@@ -263,13 +264,14 @@ def test_answers_keep_the_order_sent_and_unused_columns_do_not_matter(server, id
 
 def test_a_childs_height_reaches_the_features(surgery_model, monkeypatch):
     scorer, seen = Scorer("surgery", periop.load_model(surgery_model)), []
-    monkeypatch.setattr(Scorer, "answers", lambda self, rows, inputs: seen.append(inputs) or [])
+    score = Model.score
+    monkeypatch.setattr(Model, "score", lambda *given: seen.append(given[2]) or score(*given))
     own = {"case_id": "1", "patient_id": "1"}
     moments = {"start": "2024-03-04 08:00", "end": "2024-03-04 10:00"}
     result = {"time": "2024-03-03 08:00", "test": "creatinine", "value": 0.5, "unit": "mg/dL"}
     case = own | moments | {"age": 8, "sex": "F", "asa": 2, "height": 130}
     tables = {"cases": [case], "labs": [own | result], "vitals": []}
-    scorer.score(json_frames(tables), scorer.reading)
+    scorer.score(json_frames(tables))
     assert seen[0]["egfr"][0] == pytest.approx(0.413 * 130 / 0.5)
 
 

@@ -1,10 +1,9 @@
 """`periop predict`: risks for new cases."""
 
-from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -12,48 +11,16 @@ from periop.commands.losses import note_losses
 from periop.commands.outputs import protect_inputs
 from periop.core.errors import InputError, count_of
 from periop.core.output_files import table_output
-from periop.core.parallel import run_jobs
 from periop.core.progress import note
-from periop.dataset.building import Stopped, TableJob, failures_of, in_file_order
-from periop.extract.quality import Quality
-from periop.extract.sharding.shards import Shard
+from periop.dataset.building import in_file_order
 from periop.pipeline.manifest import SYNTHETIC_WARNING
 from periop.pipeline.mismatch import FEWEST_TO_STOP, Tally, mismatches, tally
 from periop.pipeline.model import Model
 from periop.pipeline.new_data import open_for_model
+from periop.pipeline.scoring import Scored, reading_notes, score_extract, with_warnings
 from periop.pipeline.storage import load_model
 from periop.study.loading import study_for_data
-from periop.task.cohort import CohortOptions, FlowStep, merge_flows, select
-
-
-class _Scored(NamedTuple):
-    risks: pl.DataFrame
-    flow: list[FlowStep]
-    quality: Quality
-    tally: Tally
-
-
-@dataclass(frozen=True)
-class _ScoringJob:
-    model: Model
-    cohort: CohortOptions
-    explain: bool
-
-    def __call__(self, shard: Shard) -> _Scored | Stopped:
-        try:
-            return self._scored(shard)
-        except InputError as error:
-            return TableJob(self.model.manifest.plan, self.cohort, {}, [], False).stopped(
-                shard, error
-            )
-
-    def _scored(self, shard: Shard) -> _Scored:
-        plan = self.model.manifest.plan
-        records, quality = shard.load()
-        rows, flow = select(plan.rows(records), self.cohort, plan.schedule, timed=plan.timed)
-        inputs = self.model.inputs(records, rows)
-        risks = self.model.score(rows, inputs, self.explain)
-        return _Scored(risks, flow, quality, tally(self.model, inputs))
+from periop.task.cohort import FlowStep
 
 
 def predict(
@@ -66,32 +33,61 @@ def predict(
     overwrite: bool = False,
     scheduler: str | None = None,
 ) -> pl.DataFrame:
-    """One row per case and outcome: case_id, patient_id, outcome, risk, flagged and warnings.
+    """Score new cases with a saved model.
 
-    `data` is a file, a folder, a frame, frames by table, or a study, whose source, derived columns
-    and cohort then apply. `explain` adds each risk's range and main factors. `anyway` scores data
-    in which a whole column is unlike that of training.
+    Args:
+        model: A run folder, its `model/` folder, or what `load_model` gave.
+        data: A file, a folder, a frame, frames by table, or a study, whose source, derived columns
+            and cohort then apply.
+        output: A `.csv` or `.parquet` file to write as well.
+        explain: Whether to add each risk's range and main factors.
+        anyway: Whether to score data in which a whole column is unlike that of training.
+        overwrite: Whether to replace an earlier output.
+        scheduler: The address of a Dask cluster to score on.
+
+    Returns:
+        A row for each prediction and outcome, in the order of the input, with case_id, patient_id,
+        predicted_at, outcome, risk, flagged and warnings.
+
+    Example:
+        >>> import periop
+        >>> import polars as pl
+        >>> cases = pl.DataFrame({"age": [40 + n % 50 for n in range(200)]})
+        >>> cases = cases.with_columns(icu=pl.col("age") + pl.int_range(200) * 37 % 60 > 105)
+        >>> study = {"data": cases, "outcomes": {"icu": {"column": "icu"}}, "predictors": ["age"]}
+        >>> run = periop.run(study | {"models": ["logistic"]}, "run")
+        >>> risks = periop.predict(run.model, pl.DataFrame({"age": [45, 85]}))
+        >>> risks["flagged"].to_list()
+        [False, True]
     """
     loaded = load_model(model)
     study = study_for_data(data)
     protect_inputs(output, study, model)
     with table_output(output, overwrite) as write:
         extract = open_for_model(loaded, study)
-        job = _ScoringJob(loaded, study.cohort, explain)
-        parts = run_jobs(job, extract.shards(), "Scoring", scheduler=scheduler)
-        quality = reduce(add, (part.quality for part in parts), extract.quality)
-        failures_of(parts).stop(*quality.stopping())
+        keep = partial(_risks_and_tally, loaded)
+        parts, flow, quality = score_extract(
+            loaded, extract, study.cohort, keep, explain=explain, scheduler=scheduler
+        )
+        quality.enforce()
         note_losses(quality)
-        frames, flows, _, tallies = zip(*(p for p in parts if isinstance(p, _Scored)), strict=True)
+        frames, tallies = zip(*parts, strict=True)
         _check_match(dict(mismatches(loaded, reduce(add, tallies), quality)), anyway)
         risks = in_file_order(pl.concat(frames), extract)
+        if flow[0].remaining == flow[-1].remaining and risks["patient_id"].unique().len() == 1:
+            # What was set aside can only be this patient's, so it is said as the server says it.
+            risks = with_warnings(risks, reading_notes(loaded, quality))
         if explain:
             risks = risks.with_columns(_factors_in_words())
         if loaded.manifest.synthetic:
             risks = risks.with_columns(synthetic_model=True)
         write(risks)
-    _say_what_to_know(loaded, risks, merge_flows(flows))
+    _say_what_to_know(loaded, risks, flow)
     return risks
+
+
+def _risks_and_tally(model: Model, scored: Scored) -> tuple[pl.DataFrame, Tally]:
+    return scored.predictions, tally(model, scored.inputs, scored.rows)
 
 
 def _check_match(found: dict[str, int], anyway: bool) -> None:
@@ -118,4 +114,6 @@ def _say_what_to_know(model: Model, risks: pl.DataFrame, flow: list[FlowStep]) -
             note(f"Not scored: {step.excluded:,} ({step.label}).")
     if warned := risks.drop_nulls("warnings")["case_id"].n_unique():
         cases = count_of(warned, "case")
-        note(f"Inputs are unlike those in training for {cases}: see the column `warnings`.")
+        note(
+            f"There are warnings for {cases}, such as an unusual input: see the column `warnings`."
+        )

@@ -33,11 +33,11 @@ from periop.server.feed.history import load_history
 from periop.server.feed.intake import Intake
 from periop.server.feed.receiver import Receiver
 from periop.server.feed.worklist import Worklist
-from periop.server.form import typical_case
+from periop.server.form import as_asked, typical_case
 from periop.server.scoring import Scorer
 from periop.server.service import Service
 from periop.server.store import STORE_FILE, Store
-from periop.server.tables import json_frames
+from periop.server.uploads import json_frames
 
 _SHORTEST_EXPOSED_TOKEN = 16
 
@@ -165,7 +165,7 @@ def load_scorers(models: Sequence[str | Path | Model], timezone: str | None = No
         name = f"{name}-{model.version}" if name in scorers else name
         scorers[name] = scorer = Scorer(name, model, timezone)
         with working(f"Warming up {name}"):
-            scorer.score(json_frames(typical_case(scorer)), scorer.canonical_reading)
+            scorer.score(json_frames(typical_case(scorer)), as_asked(scorer))
     return list(scorers.values())
 
 
@@ -177,8 +177,8 @@ def open_worklist(
     quiet_after: timedelta = timedelta(minutes=30),
     silent: bool = False,
 ) -> Worklist:
-    """On the first lab-day model. `held` closes its store."""
-    scorer = next((each for each in scorers if each.by_lab_day), None)
+    """On the first model that follows results. `held` closes its store."""
+    scorer = next((each for each in scorers if each.schedule.follows_results), None)
     try:
         held.enter_context(FileLock(folder / "store.lock", blocking=False))
     except Timeout:
@@ -186,7 +186,7 @@ def open_worklist(
             f"Another server is using {folder}. Stop it, or change --folder."
         ) from None
     store = held.enter_context(closing(Store(folder / STORE_FILE)))
-    options = (scorer or scorers[0]).canonical_reading
+    options = (scorer or scorers[0]).message_reading
     limits = critical_limits(critical_values, options)
     if limits.unrecognized:
         note(f"Limits that apply only to results spelled alike: {', '.join(limits.unrecognized)}.")
@@ -206,8 +206,8 @@ def _announce(service: Service, url: str, exposed: bool) -> None:
         note(SYNTHETIC_WARNING)
     if service.worklist and not (scorer := service.worklist.assessor.scorer):
         note("No model predicts at lab_day, so the worklist holds critical values alone.")
-    elif service.worklist and scorer and not scorer.model.manifest.plan.schedule.several_moments:
-        note(f"{scorer.name} was validated on whole days, but the feed scores part-days.")
+    elif service.worklist and scorer and not scorer.schedule.several_moments:
+        note(f"{scorer.name} was validated on whole days, but the feed scores each new result.")
     if exposed:
         note(
             "Tokens and patient data cross the network unencrypted: add --tls-cert, or a TLS proxy."

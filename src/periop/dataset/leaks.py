@@ -78,6 +78,10 @@ def _weights(label: pl.Series, patients: pl.Series | None) -> tuple[float, ...]:
     return tuple(group.n_unique() / max(len(group), 1) for group in groups)
 
 
+def is_named_like_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name_words(name)))
+
+
 def is_identifier(column: pl.Series) -> bool:
     """Whether the values name patients or cases rather than describe them."""
     values = column.drop_nulls()
@@ -86,7 +90,7 @@ def is_identifier(column: pl.Series) -> bool:
     distinct = values.n_unique() / len(values)
     if values.dtype.is_numeric() and (values.cast(pl.Float64) % 1 != 0).any():
         return False
-    if _IDENTIFIER.search(name_words(column.name)):
+    if is_named_like_identifier(column.name):
         return distinct > 0.25  # a surgeon's or a site's number is a category
     if not values.dtype.is_numeric():
         return distinct > 0.95 and len(values) >= 50

@@ -15,7 +15,7 @@ from periop.core.problems import Problem, ProblemError, collected, raise_all
 from periop.extract.cleaning.body import IN_POUNDS, POUNDS_FIX, POUNDS_SETTING
 from periop.extract.cleaning.keys import RESPELLED, respelled, respellings
 from periop.extract.cleaning.rows import key_codes, settle_table
-from periop.extract.cleaning.whole_tables import WholeTables
+from periop.extract.cleaning.whole_tables import Completion, WholeTables
 from periop.extract.columns import KEY, NAME, loose, visible
 from periop.extract.formats.cache import hash_file, hash_frame
 from periop.extract.formats.files import Raw, find_tables, reading_errors
@@ -84,7 +84,11 @@ def _rows_by_key(keys: pl.Series) -> pl.DataFrame:
 
 
 def read_records(
-    frames: Mapping[str, pl.DataFrame], options: ReadingOptions, *, exact_times: bool = False
+    frames: Mapping[str, pl.DataFrame],
+    options: ReadingOptions,
+    *,
+    exact_times: bool = False,
+    complete: Completion | None = None,
 ) -> tuple[Records, Quality]:
     """Clean a few patients' raw tables in memory, as new data for a saved model.
 
@@ -97,7 +101,7 @@ def read_records(
         return opened(table, frames[table], table, options, True)
 
     whole = _whole_tables(
-        open_table, frames, WholeTables(options, quality, exact_times, Timeline())
+        open_table, frames, WholeTables(options, quality, exact_times, Timeline(), complete)
     )
     raise_all(quality.stops)
     patient_ids = patients_in(whole.cases, whole.patients)
@@ -141,6 +145,7 @@ class Extract:
         cache: Path | None,
         new_data: bool,
         strict: bool = True,
+        complete: Completion | None = None,
     ) -> None:
         self.options = ReadingOptions.model_construct(
             **{key: getattr(options, key) for key in ReadingOptions.model_fields if key != "data"}
@@ -157,7 +162,8 @@ class Extract:
         self.synthetic = _is_synthetic(options.data)
 
         # A source's made-up times are as exact as its SQL makes them.
-        whole = WholeTables(options, self.quality, not self.dated, Timeline(calendar=self.calendar))
+        timeline = Timeline(calendar=self.calendar)
+        whole = WholeTables(options, self.quality, not self.dated, timeline, complete)
         with collected(self.quality.stops):
             _whole_tables(partial(self._open, options=options), self.tables, whole)
         is_whole = all(getattr(whole, table) is not None for table in self.tables - {*_LONG_TABLES})
@@ -334,6 +340,7 @@ def open_extract(
     cache: Path | None = None,
     new_data: bool = False,
     strict: bool = True,
+    complete: Completion | None = None,
 ) -> Extract:
     """Open the study's data: `tables` (by default all), and always cases and patients.
 
@@ -341,4 +348,4 @@ def open_extract(
     Without `strict`, a column or table that cannot be read is left out, and its problem is left
     in the extract's `quality`: that is for finding every problem in one pass, never for results.
     """
-    return Extract(options, tables, cache, new_data, strict)
+    return Extract(options, tables, cache, new_data, strict, complete)

@@ -1,12 +1,13 @@
 """Users' SQL: one SELECT at a time, over the named data and nothing else."""
 
+import atexit
 import json
 import re
 import tempfile
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,12 @@ _TABLE_FUNCTIONS = {
 }  # fmt: skip
 
 
+# Opening a connection takes many times as long as scoring a case, so `evaluate` reuses them.
+_idle: list["DuckDBPyConnection"] = []
+_kept_open = ExitStack()
+atexit.register(_kept_open.close)
+
+
 @contextmanager
 def connect(
     files: Iterable[Path] = (), collation: str = "", input_bytes: float = 0
@@ -46,6 +53,27 @@ def connect(
 
     The lock lets COPY overwrite those files, so pass users' SQL through `single_select` first.
     """
+    with _locked(files, collation) as connection, _guarded(connection, input_bytes):
+        yield connection
+
+
+@contextmanager
+def _borrowed(input_bytes: float = 0) -> Iterator["DuckDBPyConnection"]:
+    """As `connect` with no files, on a connection that no other thread is using."""
+    try:
+        connection = _idle.pop()
+    except IndexError:
+        connection = _kept_open.enter_context(_locked((), "nocase"))
+    try:
+        with _guarded(connection, input_bytes):
+            yield connection
+    finally:
+        connection.unregister("cases")
+        _idle.append(connection)
+
+
+@contextmanager
+def _locked(files: Iterable[Path], collation: str) -> Iterator["DuckDBPyConnection"]:
     import duckdb
 
     with tempfile.TemporaryDirectory(prefix="periop-") as spill:
@@ -66,16 +94,15 @@ def connect(
                 "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
                 "SET enable_external_access = false; SET lock_configuration = true"
             )
-            try:
-                with _time_limit(connection, LEAST_SECONDS + SECONDS_A_MB * input_bytes / 1e6):
-                    yield connection
-            except duckdb.Error as error:
-                raise InputError(str(error).split("\n\nLINE")[0].strip()) from None
+            yield connection
 
 
 @contextmanager
-def _time_limit(connection: "DuckDBPyConnection", seconds: float) -> Iterator[None]:
+def _guarded(connection: "DuckDBPyConnection", input_bytes: float) -> Iterator[None]:
     """A join without a key, or a recursion without an end, would run until the disk is full."""
+    import duckdb
+
+    seconds = LEAST_SECONDS + SECONDS_A_MB * input_bytes / 1e6
     expired = threading.Event()
 
     def expire() -> None:
@@ -87,8 +114,10 @@ def _time_limit(connection: "DuckDBPyConnection", seconds: float) -> Iterator[No
     timer.start()
     try:
         yield
-    except Exception:
+    except Exception as error:
         if not expired.is_set():
+            if isinstance(error, duckdb.Error):
+                raise InputError(str(error).split("\n\nLINE")[0].strip()) from None
             raise
         raise InputError(
             f"The SQL was stopped after {seconds:,.0f} seconds, the limit for data of this size. "
@@ -113,7 +142,7 @@ def _parse(text: str) -> str:
     """The checked syntax tree of one SELECT, as JSON."""
     if len(text) > LONGEST_SQL:
         raise InputError(f"SQL may be at most {LONGEST_SQL:,} characters long.")
-    with connect() as connection:
+    with _borrowed() as connection:
         [(serialized,)] = connection.execute("SELECT json_serialize_sql(?)", [text]).fetchall()
     try:
         tree = json.loads(serialized)
@@ -186,6 +215,32 @@ def _references(tree: dict[str, Any]) -> list[dict[str, Any]]:
 def columns_in(sql: str) -> set[str]:
     """The columns that an expression reads, as it spells them."""
     return {node["column_names"][0] for node in _references(_expression(sql))}
+
+
+def reads_other_rows(sql: str) -> bool:
+    """Whether a row's value depends on the rows that come with it, as a mean over them does."""
+    return any(
+        node.get("class") == "WINDOW" or node.get("type") == "BASE_TABLE"
+        for node in _nodes(_expression(sql))
+    )
+
+
+def literals_in(sql: str) -> Iterator[tuple[float | str, bool]]:
+    """Each number and text in an expression, and whether it may be sought among the values.
+
+    A bound, a term of arithmetic and the result of a CASE are not sought.
+    """
+    nodes, plain = list(_nodes(_expression(sql))), []
+    for node in nodes:
+        if node.get("function_name") in _ARITHMETIC or re.search(
+            "THAN|BETWEEN", str(node.get("type"))
+        ):
+            plain += [each.get("child", each) for each in _operands(node)]
+        plain += [node.get("then_expr"), node.get("else_expr")]
+    places = set(map(id, plain))
+    for node in nodes:
+        if "literal" in node and (value := _literal(node)) is not None:
+            yield value, id(node) not in places
 
 
 def _operands(node: dict[str, Any]) -> list[dict[str, Any]]:
@@ -268,8 +323,17 @@ def _bind(sql: str, frame: pl.DataFrame) -> tuple[str, set[str]]:
     return json.dumps(tree), {node["column_names"][0] for node in _references(tree)}
 
 
+@lru_cache(maxsize=1024)
+def _spelled(tree: str) -> str:
+    with _borrowed() as connection:
+        [(select,)] = connection.execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()
+    return select
+
+
 def _without_unknowns(rows: pl.DataFrame, sql: str) -> pl.DataFrame:
     """`Unknown` is not `No`: it leaves a condition undecided, unless the SQL names the word."""
+    if pl.String not in rows.dtypes:
+        return rows
     words = [word for word in UNKNOWN if not re.search(rf"'%?{word}%?'", sql, re.IGNORECASE)]
     text = pl.col(pl.String)
     return rows.with_columns(pl.when(~text.str.to_lowercase().is_in(words)).then(text))
@@ -283,16 +347,16 @@ def evaluate(frame: pl.DataFrame, expressions: Mapping[str, str]) -> pl.DataFram
     results: list[pl.Series] = []
     if not expressions:
         return pl.DataFrame()
-    with connect(collation="nocase", input_bytes=frame.estimated_size()) as connection:
-        for name, sql in expressions.items():
-            tree, used = _bind(sql, frame)
-            [(select,)] = connection.execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()
-            rows = frame.select(pl.int_range(pl.len()).alias("__position"), *sorted(used))
+    for name, sql in expressions.items():
+        tree, used = _bind(sql, frame)
+        select = _spelled(tree)
+        rows = frame.select(pl.int_range(pl.len()).alias("__position"), *sorted(used))
+        with _borrowed(frame.estimated_size()) as connection:
             connection.register("cases", _without_unknowns(rows, sql).to_arrow())
             results.append(_run(connection, select, sql).alias(name))
-            if len(results[-1]) != len(frame) or results[-1].dtype.is_nested():
-                raise InputError(f"`{sql}` must give one value for each case.")
-            frame = frame.with_columns(results[-1])
+        if len(results[-1]) != len(frame) or results[-1].dtype.is_nested():
+            raise InputError(f"`{sql}` must give one value for each case.")
+        frame = frame.with_columns(results[-1])
     return pl.DataFrame(results)
 
 

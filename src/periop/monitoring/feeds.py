@@ -5,8 +5,9 @@ import polars as pl
 from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.core.exhibits import Exhibit
 from periop.monitoring.finding import Checked, Finding
-from periop.monitoring.observing import FAR, Observed
+from periop.monitoring.observing import Observed
 from periop.monitoring.periods import FEWEST_SHOWN_PATIENTS, Period
+from periop.pipeline.mismatch import FAR
 from periop.pipeline.model import Model
 
 # In development at most a tenth of values lay beyond a decile, let alone far beyond it.

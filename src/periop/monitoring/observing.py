@@ -2,26 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import polars as pl
-from scipy.special import expit
 
 from periop.core.errors import InputError
-from periop.core.parallel import run_jobs
 from periop.extract.columns import KEY, NAME
 from periop.extract.quality import Quality
 from periop.extract.reading import Extract
 from periop.extract.records import Records
-from periop.extract.sharding.shards import Shard
+from periop.pipeline.mismatch import FAR
 from periop.pipeline.model import Model
-from periop.task.cohort import CohortOptions, select
+from periop.pipeline.scoring import Scored, score_extract
+from periop.task.cohort import CohortOptions
 from periop.task.outcomes.base import Outcome
 from periop.task.outcomes.registry import label_all
 from periop.task.outcomes.timeline import local_month
-
-FAR = 1.8  # the nearest common pair of units, mEq/L and mmol/L of calcium, differ twofold
 
 _NAMES = pl.Schema({"table": pl.String, "name": pl.String, "month": pl.Date, "keys": pl.Int64})
 _LEVELS = pl.Schema(
@@ -46,30 +41,26 @@ class Observed:
 @dataclass(frozen=True)
 class _Job:
     model: Model
-    cohort: CohortOptions
     outcomes: Mapping[str, Outcome]
     dated: bool
 
-    def __call__(self, shard: Shard) -> Observed:
-        manifest = self.model.manifest
-        records, quality = shard.load()
-        rows, _ = select(manifest.plan.rows(records), self.cohort, timed=manifest.plan.timed)
-        inputs = self.model.inputs(records, rows)
+    def __call__(self, scored: Scored) -> Observed:
+        manifest, records, rows = self.model.manifest, scored.records, scored.rows
+        inputs, risks = scored.inputs, scored.predictions[:, ["outcome", "risk"]]
         moment = self._if_real(pl.col("predicted_at"))
         keys = rows.select("case_id", "patient_id", predicted_at=moment).with_columns(
             month=local_month("predicted_at", records.timezone)
         )
         month = self._if_real(local_month("time", records.timezone))
         names = (_names(records, table, month) for table in manifest.names)
-        logits = self.model.fitted.logits(inputs)
         return Observed(
             keys,
-            inputs[:, manifest.familiarity.watched],
-            pl.DataFrame({outcome: expit(values) for outcome, values in logits.items()}),
+            inputs[:, manifest.input_checks.watched],
+            pl.DataFrame({name: risks.filter(outcome=name)["risk"] for name in manifest.outcomes}),
             label_all(self.outcomes, rows, records),
             pl.concat([_NAMES.to_frame(), *names]),
             _levels(self.model, inputs, keys),
-            quality,
+            scored.quality,
         )
 
     def _if_real(self, time: pl.Expr) -> pl.Expr:
@@ -80,11 +71,11 @@ class _Job:
 def observe(
     model: Model, extract: Extract, cohort: CohortOptions, outcomes: Mapping[str, Outcome]
 ) -> Observed:
-    parts = run_jobs(_Job(model, cohort, outcomes, extract.dated), extract.shards(), "Scoring")
+    parts, _, quality = score_extract(model, extract, cohort, _Job(model, outcomes, extract.dated))
     if not (filled := [part for part in parts if part.rows.height]):
         raise InputError("There is no case to monitor. Check `data` and `cohort`.")
     rows = pl.concat(part.rows for part in filled)
-    order = rows["case_id"].arg_sort()
+    order = rows.select(pl.arg_sort_by("case_id", "predicted_at")).to_series()
     return Observed(
         rows[order],
         pl.concat(part.inputs for part in filled)[order],
@@ -92,7 +83,7 @@ def observe(
         {name: pl.concat(part.labels[name] for part in filled)[order] for name in outcomes},
         _totals([part.names for part in parts], "table", "name", "month"),
         _totals([part.levels for part in parts], "feature", "month"),
-        reduce(add, (part.quality for part in parts), extract.quality),
+        quality,
     )
 
 

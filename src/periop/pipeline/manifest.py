@@ -1,4 +1,4 @@
-"""What a saved model says of itself. It holds no SQL, no path and no patient's data."""
+"""What a saved model says of itself. It holds no path and no patient's data."""
 
 from datetime import date, timedelta
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 from periop.core.errors import count_of
 from periop.core.options import Duration, Options
 from periop.features.plan import FeaturePlan
-from periop.pipeline.familiarity import Familiarity
+from periop.pipeline.derived import Derivations
 from periop.pipeline.profile import Summary
+from periop.pipeline.row_checks import InputChecks
 
 SYNTHETIC_WARNING = "This model learned from SYNTHETIC data: its risks say nothing about patients."
 
@@ -40,12 +41,14 @@ class Manifest(Options):
     period: tuple[date, date] | None  # the first days of the first and last months of development
     outcomes: dict[str, OutcomeCard]
     reading: dict[str, Any]
-    rewritten: tuple[str, ...] = ()  # columns that the study's `derive` changed in place
+    derive: Derivations
+    cohort: dict[str, str]  # SQL conditions, by the words that warn of a row outside
+    rewritten: tuple[str, ...] = ()  # format 1: columns changed in place by SQL that it lacks
     plan: FeaturePlan
     steps: dict[str, dict[str, Any]]
     profile: dict[str, Summary]  # by feature, most important first
     names: dict[str, dict[str, float]]  # by table: how common each name was, the commonest being 1
-    familiarity: Familiarity
+    input_checks: InputChecks
     recalibrated_from: str | None = None  # the version of the model that this one updates
 
     def outcome_in_words(self, name: str) -> str:

@@ -36,4 +36,6 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     if others := [level for level in levels if level not in SEXES]:
         pinned["sex"] = {level: {"built_in": False} for level in others} | {"male": ["m"]}
     units = dict.fromkeys(QUANTITIES, AS_GIVEN) | reading.get("units", {})
-    return manifest | {"reading": reading | {"terminology": pinned, "units": units}}
+    manifest["input_checks"] = manifest.pop("familiarity")
+    reading = reading | {"terminology": pinned, "units": units}
+    return manifest | {"reading": reading, "derive": {}, "cohort": {}}

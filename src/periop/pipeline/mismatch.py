@@ -6,30 +6,86 @@ One odd value is scored and flagged. When most of a column is odd, every risk is
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import polars as pl
 
 from periop.dataset.leaks import name_words
 from periop.extract.quality import Quality
 from periop.pipeline.model import Model
-from periop.pipeline.profile import as_numbers
+from periop.pipeline.profile import Summary, as_numbers
 
 FEWEST_TO_STOP = 20  # a few patients may all be unusual, or all lack a test
+FAR = 1.8  # the nearest common pair of units, mEq/L and mmol/L of calcium, differ twofold
 _USUALLY = 0.5
+_MOST_SAMPLED = 5000  # of a shard's patients
+_FEWEST_DECILES = 5  # with fewer, it is a grade or a score, which has no unit
+_SPREADS, _UNEVEN = 1.25, 0.2
+_LEVELS = ("last", "preop_last", "mean", "median", "first", "min", "max")
 # Another hospital has its own of each, however it codes them.
 _PLACE_OR_STAFF = re.compile(
     r"\b(site|hospital|center|centre|facility|ward|theatre|theater|room|surgeon|consultant"
     r"|provider|ana?esthetist|ana?esthesiologist)( (id|no|name|code))?$"
 )
 
-Tally = Counter[tuple[str, str]]  # (feature, what was counted): it adds up over shards
+
+@dataclass(frozen=True)
+class Tally:
+    """What the checks need to know of some rows. It adds up over shards."""
+
+    counts: Counter[tuple[str, str]]  # by feature and what was counted
+    samples: dict[str, np.ndarray]  # a value for each patient
+
+    def __add__(self, other: Self) -> "Tally":
+        joined = {name: np.append(own, other.samples[name]) for name, own in self.samples.items()}
+        return Tally(self.counts + other.counts, joined)
 
 
-def tally(model: Model, inputs: pl.DataFrame) -> Tally:
-    counts: Tally = Counter()
+def _measurements(model: Model) -> dict[str, Summary]:
+    """The inputs that have a unit: predictors, their sources, and a level of each test or signal.
+
+    Age is not among them: it is checked as it is read, and a whole cohort may be twice as old.
+    """
+    manifest, profile = model.manifest, model.manifest.profile
+    names = list(manifest.plan.predictors)
+    for name in (*manifest.names.get("labs", ()), *manifest.names.get("vitals", ())):
+        names += [each for level in _LEVELS if (each := f"{name}_{level}") in profile][:1]
+    summaries = manifest.derive.raw | {name: profile[name] for name in names if name in profile}
+    for name in manifest.derive.columns.keys() - profile.keys():
+        summaries.pop(name, None)  # its raw values are gone
+    return {
+        name: then
+        for name, then in summaries.items()
+        if name.lower() != "age" and sum(edge > 0 for edge in then.edges) >= _FEWEST_DECILES
+    }
+
+
+def moved_by(then: Summary, values: np.ndarray) -> float | None:
+    """The factor by which every decile has moved, if they all have and by much the same.
+
+    Sicker patients move the upper deciles and leave the lower ones. And where values range widely,
+    as durations do, another hospital's may well be twice as large.
+    """
+    old, shares = np.array(then.edges), np.cumsum(then.shares)[:-1].clip(0, 0.95)
+    new = np.quantile(values, shares)[old > 0]
+    if (new <= 0).any():
+        return None
+    old = old[old > 0]
+    moves = np.log(new / old)
+    move, spread = float(np.median(moves)), np.log(old[-1] / old[0]) / 2.56
+    is_large = abs(move) >= max(np.log(FAR), _SPREADS * spread)
+    alike = np.abs(moves - move).max() <= abs(move) * _UNEVEN + spread * 2 / np.sqrt(len(values))
+    return float(np.exp(move)) if is_large and alike else None
+
+
+def tally(model: Model, inputs: pl.DataFrame, rows: pl.DataFrame | None = None) -> Tally:
+    """`rows` are those of the inputs. Without them, each is taken for a patient of its own."""
+    counts: Counter[tuple[str, str]] = Counter()
     for column in inputs:
         counts[model.features[column.name].source, "values"] += column.count()
-    for name in model.manifest.familiarity.watched:
+    for name in model.manifest.input_checks.watched:
         column, then = inputs[name], model.manifest.profile[name]
         counts[name, "rows"], counts[name, "recorded"] = len(column), column.count()
         if then.levels and then.shares[-1] < _USUALLY:
@@ -42,13 +98,28 @@ def tally(model: Model, inputs: pl.DataFrame) -> Tally:
             high = then.high + then.sd * (name == "age")  # a little older is no other unit
             outside = int(((values < then.low) | (values > high)).sum())
             counts[name, "outside"] = 0 if column.dtype.is_temporal() else outside
-    return counts
+    places = np.arange(inputs.height)
+    if rows is not None:
+        places = places[rows["patient_id"].is_last_distinct().to_numpy()]
+    places, samples = places[:: len(places) // _MOST_SAMPLED + 1], {}
+    for name in _measurements(model):
+        frame = inputs if name in inputs or rows is None else rows
+        if name in frame and frame[name].dtype.is_numeric():
+            values = as_numbers(frame[name])[places]
+            samples[name] = values[np.isfinite(values)]
+    return Tally(counts, samples)
 
 
-def mismatches(model: Model, counts: Tally, quality: Quality) -> Iterator[tuple[str, int]]:
+def mismatches(model: Model, tallied: Tally, quality: Quality) -> Iterator[tuple[str, int]]:
     """Each finding in words, and how many rows it rests on: none, if it need not be a fault."""
-    manifest, absent = model.manifest, []
-    for name in manifest.familiarity.watched:
+    manifest, counts, absent = model.manifest, tallied.counts, []
+    for name, then in _measurements(model).items():
+        values = tallied.samples.get(name, ())
+        if len(values) >= FEWEST_TO_STOP and (factor := moved_by(then, np.asarray(values))):
+            size = f"{factor:.3g} times" if factor > 1 else f"1/{1 / factor:.3g} of"
+            text = f"The values of '{name}' are about {size} those in training, as in another unit."
+            yield text, len(values)
+    for name in manifest.input_checks.watched:
         then, recorded = manifest.profile[name], counts[name, "recorded"]
         usual = then.missing < _USUALLY
         if name not in manifest.plan.predictors:
@@ -79,7 +150,9 @@ def mismatches(model: Model, counts: Tally, quality: Quality) -> Iterator[tuple[
         yield text, 0 if untested else rows
 
 
-def _only_untested(model: Model, table: str, counts: Tally, quality: Quality, rows: int) -> bool:
+def _only_untested(
+    model: Model, table: str, counts: Counter[tuple[str, str]], quality: Quality, rows: int
+) -> bool:
     """A day unit has no arterial lines: its table gives other values, and has no new name."""
     known = model.manifest.names.get(table)
     if known is None or not counts[table, "values"]:

@@ -1,6 +1,6 @@
 """A deployable model: from canonical records to risks, by the path that training took."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +8,17 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from periop.core.errors import InputError
 from periop.core.options import parse_options
 from periop.extract.cleaning.missing_codes import LARGE, NEGATIVE
+from periop.extract.columns import CANONICAL, find_column, loose
 from periop.extract.options import ReadingOptions
 from periop.extract.records import Records
+from periop.extract.sql import columns_in
 from periop.features.base import Feature
 from periop.models.fitted import FittedModel
+from periop.pipeline.derived import NotGiven
 from periop.pipeline.manifest import Manifest
+from periop.pipeline.row_checks import cohort_warnings
 from periop.pipeline.steps import step_features, step_inputs
 
 MAIN_FACTORS = 5
@@ -24,7 +27,13 @@ FACTORS = pl.List(pl.Struct({"feature": pl.String, "text": pl.String, "log_odds"
 
 @dataclass(frozen=True)
 class Model:
-    """`version` is a hash of the saved files."""
+    """A saved model, as `periop.load_model` gives it. Pass it to `periop.predict`.
+
+    Attributes:
+        manifest: What it says of itself: its outcomes, inputs, cohort and development data.
+        fitted: The estimators.
+        version: A hash of the saved files.
+    """
 
     manifest: Manifest
     fitted: FittedModel
@@ -40,17 +49,52 @@ class Model:
         """How the development data was named, typed and measured."""
         reading = parse_options(ReadingOptions, self.manifest.reading)
         # Where training had values as far out as the usual codes for missing, those are values.
+        profile = self.manifest.profile
+        summaries = [(name, profile.get(name)) for name in self.manifest.plan.predictors]
         far_reaching: dict[str, list[str]] = {
             name: []
-            for name in self.manifest.plan.predictors
-            if (then := self.manifest.profile.get(name)) and then.levels is None
+            for name, then in (*summaries, *self.manifest.derive.raw.items())
+            if then and then.levels is None
             if (then.low or 0) < max(NEGATIVE) / 2 or (then.high or 0) > min(LARGE) / 2
         }
         return reading.model_copy(update={"missing": far_reaching | reading.missing})
 
+    @cached_property
+    def case_columns(self) -> set[str]:
+        """The columns of cases that features draw on."""
+        return self.manifest.plan.case_columns
+
+    @cached_property
+    def readable_columns(self) -> list[str]:
+        """The columns of cases that can change a risk or a warning, besides periop's own."""
+        manifest = self.manifest
+        checked = sorted(set().union(*map(columns_in, manifest.cohort.values())))
+        derived = [*manifest.derive.columns, *manifest.derive.raw]
+        return list(dict.fromkeys([*manifest.plan.readable_columns, *derived, *checked]))
+
+    @cached_property
+    def _loose_names(self) -> set[str]:
+        return {*CANONICAL["cases"], *map(loose, self.readable_columns)}
+
+    def reads(self, column: str) -> bool:
+        """Whether it has a use for this column of cases, however that is spelled."""
+        return loose(column) in self._loose_names
+
+    def check_columns(self, given: Collection[str], needed: Iterable[str]) -> None:
+        """Stop unless cases, once derived, has each `needed` column."""
+        if absent := [name for name in needed if find_column(name, given) is None]:
+            name, *others = absent
+            sources = " and ".join(f"'{each}'" for each in self.manifest.derive.sources(name))
+            instead = f" Or give {sources}, from which it is derived." * (sources != f"'{name}'")
+            raise NotGiven(
+                f"cases has no column '{name}', which the model needs. Give it, as null if it is "
+                f"unknown.{instead}" + f" Also absent: {', '.join(others)}." * bool(others)
+            )
+
     def check_tables(self, given: Collection[str]) -> None:
+        """Stop unless each table that it uses is among those `given`."""
         if absent := sorted(self.manifest.plan.tables - set(given)):
-            raise InputError(
+            raise NotGiven(
                 f"The model uses the table '{absent[0]}', which is not there. Give it, even if it "
                 "is empty."
             )
@@ -62,30 +106,27 @@ class Model:
         return self.with_steps(plan.inputs(known), plan.collect(known), rows["prediction_id"])
 
     def with_steps(
-        self, inputs: pl.DataFrame, collected: dict[str, pl.DataFrame], case_ids: pl.Series
+        self, inputs: pl.DataFrame, collected: dict[str, pl.DataFrame], keys: pl.Series
     ) -> pl.DataFrame:
-        learned = step_inputs(self.manifest.plan, self.manifest.steps, collected, case_ids)
+        """`inputs` with the features of the fitted steps, for these `prediction_id`s."""
+        learned = step_inputs(self.manifest.plan, self.manifest.steps, collected, keys)
         return inputs.hstack(learned) if learned.width else inputs
 
-    def predict(self, records: Records, explain: bool = False) -> pl.DataFrame:
-        """Score every case in the records; see `score`."""
-        self.check_tables([name for name, table in vars(records).items() if table is not None])
-        rows = self.manifest.plan.rows(records)
-        return self.score(rows, self.inputs(records, rows), explain)
-
     def score(self, rows: pl.DataFrame, inputs: pl.DataFrame, explain: bool) -> pl.DataFrame:
-        """case_id, patient_id, outcome, risk, flagged and warnings, one outcome after another.
+        """The keys, outcome, risk, flagged and warnings, one outcome after another.
 
         `explain` adds low, high and factors.
         """
         manifest = self.manifest
-        warnings = manifest.familiarity.warnings(inputs, manifest.profile, self.features)
+        outside = cohort_warnings(rows, manifest.cohort)
+        warnings = manifest.input_checks.warnings(inputs, manifest.profile, self.features, outside)
         frames = []
         for outcome, logits in self.fitted.logits(inputs).items():
             risk, threshold = expit(logits), manifest.outcomes[outcome].threshold
             columns = {
                 "case_id": rows["case_id"],
                 "patient_id": rows["patient_id"],
+                "predicted_at": rows["predicted_at"],
                 "outcome": pl.Series([outcome]).new_from_index(0, rows.height),
                 "risk": risk,
                 "flagged": risk >= (np.inf if threshold is None else threshold),

@@ -6,6 +6,7 @@ from typing import Any
 
 from periop.core.cache import cache_folder
 from periop.core.errors import InputError
+from periop.core.progress import note
 from periop.dataset.building import analyze, prepared
 from periop.dataset.result import Analysis
 from periop.extract.columns import find_column
@@ -13,6 +14,7 @@ from periop.extract.options import AS_GIVEN, ReadingOptions, Terms
 from periop.extract.reading import Extract, open_extract
 from periop.extract.records import TABLES
 from periop.extract.terms.terminology import extended
+from periop.pipeline.derived import Deriver
 from periop.pipeline.model import Model
 from periop.study.schema import Study
 from periop.study.validation import ThresholdRule
@@ -29,29 +31,38 @@ def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Ex
     for name in model.manifest.rewritten:
         if find_column(name, study.derive) is None:
             raise InputError(
-                f"The model's study changed the column '{name}' under `derive`, and a model keeps "
+                f"The model's study changed the column '{name}' under `derive`, and format 1 keeps "
                 "no SQL. Give a study that derives it in the same way; for values that are "
                 f"changed already, write derive: {{{name}: {name}}}."
             )
     inherited = {key: getattr(own, key) for key in own.model_fields_set - study.model_fields_set}
     as_given = {name: unit for name, unit in own.units.items() if unit == AS_GIVEN}
+    # A column whose type the study's own `derive` changes is left for the data to type.
+    retyped = {
+        name
+        for name, column in model.manifest.derive.columns.items()
+        if column.raw_type not in (None, column.type) and find_column(name, study.derive)
+    }
     joined = {
-        "types": study.types | own.types,
+        "types": study.types | {n: kind for n, kind in own.types.items() if n not in retyped},
         "terminology": _joined_terms(own, study),
         "missing": own.missing | study.missing,
         "units": as_given | (study.units or own.units),
     }
     reading = study.model_copy(update=inherited | joined)
-    wanted = {*plan.tables, *tables}
-    extract = open_extract(reading, tables=wanted, cache=cache_folder(study.folder), new_data=True)
+    deriver = Deriver(model.manifest.derive)
+    extract = open_extract(
+        reading,
+        tables={*plan.tables, *tables},
+        cache=cache_folder(study.folder),
+        new_data=True,
+        complete=deriver,
+    )
     model.check_tables(extract.tables)
     if extract.cases is not None and plan.schedule.per_case:
-        for name in (*plan.predictors, *sorted(plan.case_columns)):
-            if find_column(name, extract.cases.columns) is None:
-                raise InputError(
-                    f"cases has no column '{name}', which the model needs. Add it; or, if the "
-                    "model's study derived or renamed it, give a study that does so as the data."
-                )
+        model.check_columns(extract.cases.columns, [*plan.predictors, *sorted(plan.case_columns)])
+    for text in deriver.notes:
+        note(f"{text}.")
     return extract
 
 

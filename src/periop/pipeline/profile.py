@@ -11,6 +11,8 @@ from periop.core.disclosure import SMALLEST_SHOWN_COUNT, is_small
 from periop.extract.parsing.values import is_textual
 
 MOST_LEVELS = 200
+_IMPOSSIBLE = -50.0  # the log likelihood of a value that cannot be read
+_TAILS = 15  # Student's degrees of freedom
 _DECILES = np.linspace(0.1, 0.9, 9)
 
 
@@ -64,6 +66,12 @@ class Summary:
             high=_rounded_up(values.max()),
         )
 
+    @property
+    def median(self) -> float | None:
+        """The edge at or just above the middle value."""
+        place = min(int(np.searchsorted(np.cumsum(self.shares), 0.5)), len(self.edges) - 1)
+        return self.edges[place] if self.edges else None
+
     def counts(self, column: pl.Series) -> np.ndarray:
         """How many of a column's recorded values fall in each level or bin."""
         if self.levels is None:
@@ -74,6 +82,24 @@ class Summary:
         text = column.drop_nulls().cast(pl.String).str.to_lowercase()
         found = text.replace_strict(codes, default=len(self.levels), return_dtype=pl.Int64)
         return np.bincount(found.to_numpy(), minlength=len(self.levels) + 1)
+
+    def log_likelihood(self, column: pl.Series) -> np.ndarray:
+        """Roughly how usual each value was, for telling which of two summaries it belongs to."""
+        if self.levels is not None:
+            shares = dict(zip(map(str.lower, self.levels), self.shares, strict=False))
+            text = column.cast(pl.String).str.to_lowercase()
+            found = text.replace_strict(shares, default=self.shares[-1] / 10, return_dtype=float)
+            return np.log(found.to_numpy() + 1e-4)
+        if (middle := self.median) is None or self.low is None or self.high is None:
+            return np.where(column.is_null(), _IMPOSSIBLE, 0.0)
+        values, first, last = as_numbers(column), self.edges[0], self.edges[-1]
+        # A bell whose halves reach the outer deciles at 1.28 of their own widths: skew is usual.
+        least = max((last - first) / 8 or self.sd or 0, 1e-9)
+        below, above = (max(reach / 1.28, least) for reach in (middle - first, last - middle))
+        scores = (values - middle) / np.where(values < middle, below, above)
+        unseen = (values < self.low) | (values > self.high)
+        bell = -(_TAILS + 1) / 2 * np.log1p(scores**2 / _TAILS) - np.log(below + above)
+        return np.nan_to_num(bell - 3 * unseen, nan=_IMPOSSIBLE)
 
 
 def _shares(counts: np.ndarray) -> list[float]:

@@ -19,7 +19,7 @@ def step_inputs(
     plan: FeaturePlan,
     states: StepStates,
     collected: Mapping[str, pl.DataFrame],
-    case_ids: pl.Series,
+    keys: pl.Series,
 ) -> pl.DataFrame:
-    frames = (step.apply(states[step.name], collected[step.name], case_ids) for step in plan.steps)
+    frames = (step.apply(states[step.name], collected[step.name], keys) for step in plan.steps)
     return pl.DataFrame([column for frame in frames for column in frame])

@@ -2,13 +2,18 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from periop.core.errors import InputError
 from periop.core.options import parse_options
+from periop.core.plugins import Plugin
 from periop.extract.formats.cache import hash_file
+from periop.features.registry import FEATURES, supply_functions
 from periop.models.fitted import FittedModel
+from periop.models.registry import MODELS
 from periop.pipeline.manifest import Manifest
 from periop.pipeline.migrations import from_format_1
 from periop.pipeline.model import Model
@@ -23,6 +28,7 @@ def save_model(model: Model, folder: Path) -> Model:
     document = {
         "format_version": FORMAT_VERSION,
         **model.manifest.model_dump(mode="json"),
+        "plugins": [asdict(each) for each in _plugins(model)],
         "files": _file_hashes(folder),
     }
     version = _version(document)
@@ -30,7 +36,9 @@ def save_model(model: Model, folder: Path) -> Model:
     return Model(model.manifest, model.fitted, version)
 
 
-def load_model(path: str | Path | Model) -> Model:
+def load_model(
+    path: str | Path | Model, *, functions: Sequence[Callable] | Mapping[str, Callable] = ()
+) -> Model:
     """Open a run folder's model, or a model folder. This runs no code from it."""
     if isinstance(path, Model):
         return path
@@ -57,9 +65,17 @@ def load_model(path: str | Path | Model) -> Model:
     for name, digest in document.pop("files").items():
         if found.get(name) != digest:
             raise InputError(damaged.format(f"{name} is missing or was changed"))
+    for needed in document.pop("plugins", ()):
+        Plugin(**needed).check_installed()
+    supply_functions(document["plan"]["blocks"], functions)
     if document.pop("format_version") == 1:
         document = from_format_1(document)
     return Model(parse_options(Manifest, document), FittedModel.load(folder / "fitted"), version)
+
+
+def _plugins(model: Model) -> list[Plugin]:
+    features = (each.name for each in (*model.manifest.plan.blocks, *model.manifest.plan.steps))
+    return FEATURES.plugins(features) + MODELS.plugins([model.fitted.kind])
 
 
 def _file_hashes(folder: Path) -> dict[str, str]:

@@ -9,14 +9,15 @@ import polars as pl
 from fastapi import FastAPI, HTTPException, Request, Response
 
 from periop.core.errors import InputError
+from periop.pipeline.derived import NotGiven
 from periop.pipeline.manifest import SYNTHETIC_WARNING
 from periop.report.wording import percent
 from periop.server import wording
 from periop.server.fhir import Frames, score_resources
 from periop.server.rest import documented
-from periop.server.scoring import Answer, NotGiven, Scorer
+from periop.server.scoring import Answer, Scorer
 from periop.server.service import Service, answer_apart, json_response
-from periop.server.tables import parse_json
+from periop.server.uploads import parse_json
 
 _SURGICAL = "387713003"  # SNOMED CT's surgical procedure
 _RESOURCES = {

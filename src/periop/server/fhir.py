@@ -12,11 +12,12 @@ from fastapi import FastAPI, Request, Response
 from periop import __version__
 from periop.core.errors import InputError
 from periop.extract.fhir.resources import fhir_tables
+from periop.pipeline.derived import NotGiven
 from periop.server import wording
 from periop.server.rest import documented
-from periop.server.scoring import Answer, NotGiven, Scorer
-from periop.server.service import Service, answer_apart, json_response
-from periop.server.tables import parse_json
+from periop.server.scoring import Answer, Scorer, Stated
+from periop.server.service import Service, answer_apart, json_response, stated_in
+from periop.server.uploads import parse_json
 
 FHIR_JSON = "application/fhir+json"
 
@@ -40,19 +41,26 @@ def _outcome(severity: str, code: str, messages: list[str]) -> dict[str, Any]:
 
 
 def score_resources(
-    scorer: Scorer, documents: list[Any], narrow: Callable[[Frames], Frames] = dict
+    scorer: Scorer,
+    documents: list[Any],
+    narrow: Callable[[Frames], Frames] = dict,
+    stated: Stated | None = None,
 ) -> list[Answer]:
-    """Each Procedure's risks or, from a lab-day model, each patient's latest."""
-    plan = scorer.model.manifest.plan
-    beforehand = plan.schedule.before_start
-    frames = narrow(fhir_tables(documents, plan.readable_columns, planned=beforehand))
+    """Each Procedure's risks or, from a model that follows results, each patient's latest."""
+    schedule, columns = scorer.schedule, scorer.model.readable_columns
+    frames = narrow(fhir_tables(documents, columns, planned=schedule.before_start))
     del frames["encounters"]
-    if frames["labs" if scorer.by_lab_day else "cases"].is_empty():
+    if frames["cases" if schedule.per_case else "labs"].is_empty():
         return []
-    if not scorer.by_lab_day:  # a Patient who lacks these has them unknown, not absent
+    if schedule.per_case:  # a Patient who lacks these has them unknown, not absent
         frames["cases"] = frames["cases"].with_columns(age=None, sex=None)
+
+    def wanted(rows: pl.DataFrame) -> pl.DataFrame:
+        at = pl.col("predicted_at")
+        return rows if schedule.per_case else rows.filter(at == at.max().over("patient_id"))
+
     try:
-        return scorer.score(frames, scorer.canonical_reading, latest=scorer.by_lab_day)
+        return scorer.score(frames, stated, from_messages=True, choose=wanted)
     except NotGiven as error:
         raise NotGiven(
             f"{error} In FHIR, that is an Observation with this name as its code's text."
@@ -88,7 +96,7 @@ def _assessment(scorer: Scorer, answer: Answer, urls: dict[tuple[str, str], str]
         "method": {"text": f"periop model {scorer.name}, version {answer['model_version']}"},
         "subject": _reference("Patient", answer["patient_id"], urls),
         "occurrenceDateTime": moment and (moment if moment.tzinfo else moment.date()),
-        "basis": not scorer.by_lab_day and [_reference("Procedure", answer["case_id"], urls)],
+        "basis": scorer.schedule.per_case and [_reference("Procedure", answer["case_id"], urls)],
         "prediction": [prediction],
         "note": [{"text": text} for text in [*wording.cautions(answer), f"Outcome: {definition}"]],
     }
@@ -120,14 +128,14 @@ def add_routes(app: FastAPI, service: Service) -> None:
                 raise InputError("resourceType: the body must be a Bundle.")
             answers, skipped = service.score(
                 request,
-                lambda each: score_resources(each, [bundle]),
+                lambda each: score_resources(each, [bundle], stated=stated_in(request)),
                 request.query_params.get("model"),
             )
             if not answers:
                 raise InputError(
                     " ".join(skipped.values())
                     or "Bundle.entry has nothing to score: a model needs a Procedure that took "
-                    "place, and a lab-day model needs a laboratory Observation with a value."
+                    "place, or, if it follows results, a laboratory Observation with a value."
                 )
             urls = _nameless(bundle)
             resources = [_assessment(scorers[each["model"]], each, urls) for each in answers]

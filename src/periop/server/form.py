@@ -3,29 +3,34 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from periop.extract.columns import REQUIRED
+from periop.extract.cleaning import body
+from periop.extract.columns import REQUIRED, find_column, loose
+from periop.extract.options import AS_GIVEN
+from periop.extract.sql import columns_in
 from periop.extract.terms.terminology import terminology
 from periop.features.wording import predictor_feature
 from periop.pipeline.profile import Summary
-from periop.server.scoring import LAB_DAY_COLUMNS, Scorer
+from periop.server.scoring import Scorer, Stated
 
 _TIMES = ("start", "end", "admitted", "discharged")
 _OWN_TYPES = (
-    dict.fromkeys(_TIMES, "time")
-    | dict.fromkeys(("sex", "procedure", "site"), "text")
+    dict.fromkeys((*_TIMES, "birth_date"), "time")
+    | dict.fromkeys(("sex", "procedure", "site", "encounter_id"), "text")
     | {"asa_emergency": "boolean"}
 )
 _OWN_LEVELS = {"sex": ["female", "male"], "asa": ["1", "2", "3", "4", "5"]}
-_UNITS = {"weight": "kg", "height": "cm"}
 _START = datetime(2024, 3, 4, 8)
 _MINUTES = 120
 
 
 def case_fields(scorer: Scorer) -> list[dict[str, Any]]:
-    """The columns of cases to fill in: predictors, then what the features draw on."""
+    """The columns of cases to fill in: for predictors, then for features, then for the cohort.
+
+    In place of a derived column come those that it is derived from.
+    """
     manifest, plan = scorer.model.manifest, scorer.model.manifest.plan
-    if scorer.by_lab_day:
-        names = [name for name in plan.predictors if name not in LAB_DAY_COLUMNS]
+    if not plan.schedule.per_case:
+        names = [name for name in plan.predictors if name not in plan.schedule.own_columns]
         names += ["admitted"] if names else []
     else:
         times = {*plan.schedule.time_columns, "start"} if scorer.tables != {"cases"} else set()
@@ -35,19 +40,53 @@ def case_fields(scorer: Scorer) -> list[dict[str, Any]]:
             *sorted(others - set(_TIMES)),
             *(t for t in _TIMES if t in others),
         ]
-    fields = []
-    for name in dict.fromkeys(names):
-        feature, summary = predictor_feature(name), manifest.profile.get(name, Summary(0))
-        fields.append({
-            "name": name,
-            "label": feature.label,
-            "unit": feature.unit or _UNITS.get(name, ""),
-            "type": _OWN_TYPES.get(name) or scorer.reading.types.get(name, "number"),
-            "levels": summary.levels or _OWN_LEVELS.get(name),
-            "low": summary.low,
-            "high": summary.high,
-        })  # fmt: skip
-    return fields
+    if plan.schedule.per_case:
+        checked = {each for sql in manifest.cohort.values() for each in columns_in(sql)}
+        known = [*names, *scorer.reading.types, *_OWN_TYPES, *manifest.derive.columns, "age", "asa"]
+        names += sorted(filter(None, (find_column(each, known) for each in checked)))
+    raw = dict.fromkeys(each for name in names for each in manifest.derive.sources(name))
+    return [_field(scorer, name) for name in raw if name not in ("case_id", "patient_id")]
+
+
+def _summary(scorer: Scorer, name: str) -> Summary:
+    """Of the column as the form asks for it."""
+    manifest = scorer.model.manifest
+    derived = manifest.derive.columns.get(name)
+    raw = derived.after if derived and not derived.sql else manifest.derive.raw.get(name)
+    return raw or manifest.profile.get(name) or Summary(0)
+
+
+def _field(scorer: Scorer, name: str) -> dict[str, Any]:
+    derive, feature = scorer.model.manifest.derive, predictor_feature(name)
+    summary, derived, unit, size = _summary(scorer, name), derive.columns.get(name), None, 1.0
+    if (quantity := loose(name)) in body.QUANTITIES:
+        stated = body.stated_unit(quantity, name, scorer.reading)
+        own = body.QUANTITIES[quantity].unit if stated is None else stated
+        unit, size = derive.bare_units.get(quantity, own), body.factor(quantity, stated) or 1.0
+    low, usual, high = (
+        each if each is None or size == 1 else float(f"{each / size:.3g}")
+        for each in (summary.low, summary.median, summary.high)
+    )
+    kind = derived and ((derived.sql and derived.raw_type) or derived.type)
+    return {
+        "name": name,
+        "label": feature.label,
+        "unit": "" if unit == AS_GIVEN else unit or feature.unit,
+        "type": _OWN_TYPES.get(name) or kind or scorer.reading.types.get(name, "number"),
+        "levels": summary.levels or _OWN_LEVELS.get(name),
+        "low": low,
+        "usual": usual,
+        "high": high,
+        "form": derived and derived.after and ("raw" if derived.sql else "ready_made"),
+    }
+
+
+def as_asked(scorer: Scorer) -> Stated:
+    """What a request states if its columns are as `case_fields` asks for them."""
+    fields = case_fields(scorer)
+    return {
+        form: [f["name"] for f in fields if f["form"] == form] for form in ("raw", "ready_made")
+    }
 
 
 def known_names(scorer: Scorer) -> dict[str, dict[str, str | None]]:
@@ -81,13 +120,7 @@ def _places(scorer: Scorer) -> dict[str, str | None]:
 
 
 def _middle(summary: Summary | None) -> float | None:
-    if summary is None or not summary.edges:
-        return None
-    share = 0.0
-    for edge, part in zip(summary.edges, summary.shares, strict=False):
-        if (share := share + part) >= 0.5:
-            return edge
-    return summary.edges[-1]
+    return summary.median if summary else None
 
 
 def _at(minutes: float) -> str:
@@ -99,19 +132,20 @@ def typical_case(scorer: Scorer) -> dict[str, list[dict[str, Any]]]:
     profile, names = scorer.model.manifest.profile, known_names(scorer)
     patient, case = {"patient_id": "example"}, {"case_id": "example"}
     times = dict(zip(_TIMES, map(_at, (0, _MINUTES, -1440, 4320)), strict=True))
+    times["birth_date"] = "1960-01-01"
     columns = {}
     for field in case_fields(scorer):
-        name, middle = field["name"], _middle(profile.get(field["name"]))
+        name, middle = field["name"], field["usual"]
         columns[name] = {
             "time": times.get(name, _at(0)),
             "text": (field["levels"] or [None])[0],
-            "boolean": bool(middle),
+            "boolean": None if middle is None else bool(middle),
             "number": middle,
         }[field["type"]]
     tables: dict[str, list[dict[str, Any]]] = {table: [] for table in sorted(scorer.tables)}
-    if columns or not scorer.by_lab_day:
+    if columns or scorer.schedule.per_case:
         tables["cases"] = [case | patient | columns]
-    if scorer.by_lab_day:
+    if not scorer.schedule.per_case:
         born = _START - timedelta(days=365.25 * (_middle(profile.get("age")) or 60))
         tables["patients"] = [patient | {"birth_date": f"{born:%Y-%m-%d}", "sex": "female"}]
     for test, unit in list(names.get("labs", {}).items())[:12]:
@@ -121,7 +155,7 @@ def typical_case(scorer: Scorer) -> dict[str, list[dict[str, Any]]]:
                 | {"time": _at(-60), "test": test, "value": value, "unit": unit}
                 | _places(scorer)
             )
-    if scorer.by_lab_day and not tables["labs"]:
+    if scorer.schedule.follows_results and not tables["labs"]:
         tables["labs"] = [
             patient | {"time": _at(0), "test": "sodium", "value": 140, "unit": "mmol/L"}
         ]

@@ -12,8 +12,14 @@ from periop.extract.columns import OPTIONAL, REQUIRED
 from periop.server.feed.worklist import Callback, Worklist
 from periop.server.form import case_fields, known_names, table_columns, typical_case
 from periop.server.scoring import choose
-from periop.server.service import Service, answer_apart, json_response
-from periop.server.tables import json_frames, parse_json, uploaded_rows
+from periop.server.service import Service, answer_apart, json_response, stated_in
+from periop.server.uploads import json_frames, parse_json, uploaded_rows
+
+_PARAMETERS = {
+    "model": "The one model to answer",
+    "raw": "Columns that the study changed in place, and that are sent as its file had them",
+    "ready_made": "Such columns that are sent changed already",
+}
 
 
 class Factor(BaseModel):
@@ -53,7 +59,10 @@ def documented(schema: dict[str, Any], kind: str = "application/json", **more: A
     """OpenAPI for a route that reads its own body and may name a model."""
     return {
         "requestBody": {"required": True, "content": {kind: {"schema": schema, **more}}},
-        "parameters": [{"name": "model", "in": "query", "schema": {"type": "string"}}],
+        "parameters": [
+            {"name": name, "in": "query", "description": text, "schema": {"type": "string"}}
+            for name, text in _PARAMETERS.items()
+        ],
     }
 
 
@@ -88,8 +97,8 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
         def work(body: bytes) -> dict[str, Any]:
             frames = json_frames(parse_json(body))
-            name = request.query_params.get("model")
-            found = service.score(request, lambda each: each.score(frames, each.reading), name)
+            name, stated = request.query_params.get("model"), stated_in(request)
+            found = service.score(request, lambda each: each.score(frames, stated), name)
             return {"predictions": found[0], "skipped_models": found[1]}
 
         return await answer_apart(request, work)

@@ -10,10 +10,11 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
+from periop.pipeline.derived import NotGiven
 from periop.server.access import Tokens
 from periop.server.feed.worklist import Worklist
 from periop.server.observation import Metrics, audit
-from periop.server.scoring import Answer, NotGiven, Scorer, choose
+from periop.server.scoring import Answer, Scorer, Stated, choose
 
 LARGEST_BODY = 16 << 20
 
@@ -59,6 +60,12 @@ class Service:
         for each in answers:
             self.metrics.predictions.labels(each["model"], each["outcome"], each["flagged"]).inc()
         return answers, skipped
+
+
+def stated_in(request: Request) -> Stated:
+    """`?raw=weight` and `?ready_made=weight`, each repeated or with commas."""
+    given = request.query_params.getlist
+    return {key: ",".join(given(key)).split(",") for key in ("raw", "ready_made") if given(key)}
 
 
 def json_response(document: Any, status: int = 200, kind: str = "application/json") -> Response:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from periop.extract.options import AS_GIVEN, ReadingOptions, Term
 
 
@@ -12,6 +14,9 @@ class Learned:
     missing: dict[str, list[str]] = field(default_factory=dict)  # codes, by column
     sex: dict[str, list[str]] = field(default_factory=dict)  # letters that others decided
     as_given: list[str] = field(default_factory=list)  # weight or height, in no unit of periop's
+    # The columns that `derive` replaced, as they were, beside patient_id.
+    before_derive: pl.DataFrame = field(default_factory=pl.DataFrame)
+    converted: dict[str, float] = field(default_factory=dict)  # weight or height: by what factor
 
     def added_to(self, options: ReadingOptions) -> dict[str, object]:
         """The settings that change, for `model_copy`."""

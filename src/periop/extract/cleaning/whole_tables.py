@@ -1,6 +1,6 @@
 """The two tables that are held whole: cases and patients."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 
@@ -32,6 +32,9 @@ from periop.extract.parsing.inference import infer_type
 from periop.extract.parsing.times import end_of_day, is_midnight, to_utc
 from periop.extract.quality import UNREAD_COLUMN, Quality
 from periop.extract.records import TIME
+
+# A saved model's own step on typed cases, which comes after the study's `derive`.
+Completion = Callable[[pl.DataFrame, Typer], pl.DataFrame]
 
 
 def _typer(
@@ -87,6 +90,7 @@ class WholeTables:
     quality: Quality
     exact_times: bool
     timeline: Timeline
+    complete: Completion | None = None
 
     def __post_init__(self) -> None:
         self.cases: pl.DataFrame | None = None  # sorted by case_id
@@ -110,13 +114,18 @@ class WholeTables:
             return
         zone = self.options.timezone
         cases = from_patients(cases, self.patients, zone, self.quality, not self._is_made_up)
+        self.learned.converted = dict(typer.factors)
         if self.options.derive:
+            replaced = filter(None, (find_column(n, cases.columns) for n in self.options.derive))
+            self.learned.before_derive = cases[:, list({"patient_id", *replaced})]
             cases = with_derived(cases, typer, declared)
             given = {*typer.frame.columns, *self.options.derive}
             if "case_id" not in typer.frame.columns and "patient_id" not in given:
                 cases = cases.with_columns(patient_id="case_id")
             keys = Typer("cases", cases, "derive", self.options, self.quality)
             cases = possible_times(keys.one_row_each(cases, "case_id"), self.quality)
+        if self.complete:
+            cases = possible_times(self.complete(cases, typer), self.quality)
         if not typer.new_data and body.seems_in_pounds(cases, typer.headers, self.options):
             self.quality.count(
                 "cases", "weight", body.IN_POUNDS, "kept", len(cases), fix=body.POUNDS_FIX,

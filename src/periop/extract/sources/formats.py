@@ -15,7 +15,7 @@ import polars as pl
 from periop.core.errors import InputError, import_extra
 from periop.core.progress import tracked
 from periop.extract.fhir.resources import ENCOUNTER_COLUMNS, FHIR_COLUMNS, fhir_tables
-from periop.extract.hl7.tables import message_tables
+from periop.extract.hl7.replay import message_tables
 
 Parts = Iterator[tuple[str, pl.DataFrame]]
 

@@ -14,14 +14,13 @@ import polars as pl
 from periop.core.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.times import to_utc
-from periop.extract.reading import read_records
 from periop.extract.terms.terminology import terminology
 from periop.scores.critical_values import CriticalLimits
 from periop.server.feed.findings import OPEN, follow_results, follow_risks
 from periop.server.feed.intake import queue
 from periop.server.feed.verdicts import verdicts
 from periop.server.observation import audit, log_failure
-from periop.server.scoring import LAB_DAY_COLUMNS, Scorer
+from periop.server.scoring import Scorer
 from periop.server.store import Database, Store, reading, stamp
 
 MIXED_CLOCKS = "Some of these results carry a UTC offset and some do not: serve with --timezone"
@@ -46,7 +45,7 @@ class Assessor:
             return
         plan = self.scorer.model.manifest.plan
         if more := sorted(
-            plan.tables - {"labs", "patients"} | set(plan.predictors) - LAB_DAY_COLUMNS
+            plan.tables - {"labs", "patients"} | set(plan.predictors) - plan.schedule.own_columns
         ):
             raise InputError(
                 f"The model '{self.scorer.name}' needs '{more[0]}', which an HL7 feed does not "
@@ -143,21 +142,21 @@ class Assessor:
     def _scored(self, pending: list[Any]) -> dict[str, list[dict[str, Any]]]:
         """Each patient's new moments in order: none is skipped because results came quickly."""
         assert self.scorer is not None
-        model, plan = self.scorer.model, self.scorer.model.manifest.plan
         with reading(self.store.path) as database:
             frames, mixed = self._frames(database, [row["patient_id"] for row in pending])
         if frames["labs"].is_empty():
             return {}
-        records = read_records(frames, self.options, exact_times=True)[0]
         since = {row["patient_id"]: datetime.fromisoformat(row["since"]) for row in pending}
         at = pl.col("predicted_at")
         latest = at.max().over("patient_id")
         changed = at >= pl.col("patient_id").replace_strict(since)
-        rows = plan.rows(records, every_moment=True).filter(pl.col("results") > 0)
-        rows = rows.filter((at == latest) | (changed & (at > latest - _DAY)))
+        due = (at == latest) | (changed & (at > latest - _DAY))
+        answers = self.scorer.score(
+            frames, from_messages=True, choose=lambda rows: rows.filter(due), live=True
+        )
         scored = defaultdict(list)
-        outcome = next(iter(model.manifest.outcomes))
-        for answer in self.scorer.answers(rows, model.inputs(records, rows), outcome):
+        outcome = next(iter(self.scorer.model.manifest.outcomes))
+        for answer in (each for each in answers if each["outcome"] == outcome):
             answer["warnings"] += [MIXED_CLOCKS] * (answer["patient_id"] in mixed)
             answer["predicted_at"] = stamp(answer["predicted_at"])
             scored[answer["patient_id"]].append(answer)

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from dataclasses import fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, date, datetime
 from datetime import time as time_of_day
 from functools import cache, lru_cache
@@ -10,6 +11,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from periop.extract.hl7 import messages as hl7
+from periop.extract.hl7.identity import Register
 from periop.extract.hl7.segments import naive
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.numerals import parse_number
@@ -31,11 +33,6 @@ def _insertion(table: str, *names: str) -> str:
 
 def insert(database: Database, table: str, row: dict[str, Any]) -> int:
     return database.execute(_insertion(table, *row), [*row.values()]).lastrowid or 0
-
-
-def surviving(database: Database, patient_id: str) -> str:
-    merge = database.execute("SELECT surviving FROM merges WHERE retired = ?", [patient_id])
-    return (merge.fetchone() or [patient_id])[0]
 
 
 def queue(database: Database, patient_id: str, since: str = _LATEST) -> None:
@@ -71,20 +68,10 @@ class Intake:
         )
         if not noted.rowcount:
             return False
-        for merge in message.merges:
-            self._merge(database, *(_identified(database, each, mark) for each in merge))
-        known = {}
-        for patient in message.patients:
-            said = _identified(database, patient, mark)
-            known[patient.patient_id] = current = surviving(database, said.patient_id)
-            is_retired = current != said.patient_id
-            self._update(
-                database, replace(said, patient_id=current, authority="") if is_retired else said
-            )
         changes = set()
-        for result in message.results:
+        for result in _StoredPatients(database, self._apply).admit(message, mark):
             times = {name: self._on_one_clock(getattr(result, name)) for name in _TIMES}
-            plain = replace(result, patient_id=known[result.patient_id], **times)  # type: ignore[arg-type]
+            plain = replace(result, **times)  # type: ignore[arg-type]
             timed = (each for each in (result.time, result.sent) if isinstance(each, datetime))
             utc = bool(self._zone or next(timed, datetime.min).tzinfo)
             changes |= self._apply(database, self._named_for_specimen(plain), utc)
@@ -119,18 +106,6 @@ class Intake:
             return replace(result, specimen=None)
         return replace(result, test=name, code=None, specimen=None)
 
-    def _update(self, database: Database, said: hl7.Patient) -> None:
-        stored = _patient(database, said.patient_id)
-        patient = stored.updated(said) if stored else said
-        if patient == stored:
-            return
-        row = {name: getattr(patient, name) for name in patient.__slots__}
-        dates = {name: row[name] and row[name].isoformat() for name in ("birth_date", "died")}
-        insert(database, "patients", row | dates)
-        scored = database.execute("SELECT 1 FROM risks WHERE patient_id = ?", [said.patient_id])
-        if scored.fetchone():
-            queue(database, said.patient_id)
-
     def _apply(self, database: Database, result: hl7.Result, utc: bool) -> set[tuple[str, str]]:
         """The patient and the moments at which their results changed."""
         patient_id, time = result.patient_id, stamp(result.time)
@@ -164,17 +139,45 @@ class Intake:
         insert(database, "results", row | {"verdict": None if to_judge else "none"})
         return changes | {(patient_id, known_at)}
 
-    def _merge(self, database: Database, retired: hl7.Patient, kept: hl7.Patient) -> None:
-        old, new = surviving(database, retired.patient_id), kept.patient_id
-        if new in (old, retired.patient_id):
+
+@dataclass(frozen=True)
+class _StoredPatients(Register):
+    database: Database
+    apply: Callable[[Database, hl7.Result, bool], set[tuple[str, str]]]  # stores a result
+
+    def issuer(self, patient_id: str) -> str:
+        holder = self.database.execute(
+            """SELECT authority FROM patients WHERE patient_id = ?1
+            UNION ALL SELECT authority FROM merges WHERE retired = ?1""",
+            [patient_id],
+        )
+        return (holder.fetchone() or [""])[0]
+
+    def surviving(self, patient_id: str) -> str:
+        query = "SELECT surviving FROM merges WHERE retired = ?"
+        return (self.database.execute(query, [patient_id]).fetchone() or [patient_id])[0]
+
+    def update(self, said: hl7.Patient) -> None:
+        database, stored = self.database, _patient(self.database, said.patient_id)
+        patient = stored.updated(said) if stored else said
+        if patient == stored:
             return
+        row = {name: getattr(patient, name) for name in patient.__slots__}
+        dates = {name: row[name] and row[name].isoformat() for name in ("birth_date", "died")}
+        insert(database, "patients", row | dates)
+        scored = database.execute("SELECT 1 FROM risks WHERE patient_id = ?", [said.patient_id])
+        if scored.fetchone():
+            queue(database, said.patient_id)
+
+    def merge(self, old: str, retired: hl7.Patient, kept: hl7.Patient) -> None:
+        database, new = self.database, kept.patient_id
         stored = _patient(database, old)
         issuer = (stored and stored.authority) or retired.authority
         database.execute("DELETE FROM merges WHERE retired = ?", [new])
         database.execute("UPDATE merges SET surviving = ? WHERE surviving = ?", [new, old])
         database.execute("INSERT INTO merges VALUES (?, ?, ?)", [old, new, issuer])
         if stored:
-            self._update(database, stored.updated(_patient(database, new) or kept))
+            self.update(stored.updated(_patient(database, new) or kept))
         moved = database.execute(
             'SELECT * FROM results WHERE patient_id = ? AND "order" IS NOT NULL ORDER BY id', [old]
         ).fetchall()
@@ -187,7 +190,7 @@ class Intake:
         for table in ("patients", "results", "pending", "risks", "explanations"):
             database.execute(f"DELETE FROM {table} WHERE patient_id = ?", [old])
         for row in moved:
-            for change in self._apply(database, replace(_result(row), patient_id=new), row["utc"]):
+            for change in self.apply(database, replace(_result(row), patient_id=new), row["utc"]):
                 queue(database, *change)
         queue(database, new)
 
@@ -207,18 +210,6 @@ def _number(value: str | None) -> str | None:
     if not (number := parse_number(value or "", False)):
         return None
     return f"{' ><'[number.censored]}{number.value!r} {number.unit or ''}".strip()
-
-
-def _identified(database: Database, said: hl7.Patient, mark: str) -> hl7.Patient:
-    """Two hospitals may give one number to two people: the later becomes `number^issuer`."""
-    number, issuer = said.patient_id, said.authority
-    holder = database.execute(
-        """SELECT authority FROM patients WHERE patient_id = ?1
-        UNION ALL SELECT authority FROM merges WHERE retired = ?1""",
-        [number + mark],
-    ).fetchone()
-    taken = holder and issuer and holder["authority"] not in ("", issuer)
-    return replace(said, patient_id=f"{number}^{issuer}{mark}" if taken else number + mark)
 
 
 def _patient(database: Database, patient_id: str) -> hl7.Patient | None:

@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
+from hl7.client import CR, EB, SB
+
 from periop.server.feed.receiver import Receiver
 
 LARGEST_MESSAGE = 1 << 20
 MOST_CONNECTIONS = 100
-START, END = b"\x0b", b"\x1c"
 
 # A web page can make a browser post to a local port, with a framed message as the body.
 _HTTP = re.compile(rb"[A-Z]+ /")
@@ -37,7 +38,7 @@ async def listening(
             with suppress(asyncio.IncompleteReadError, OSError):
                 while block := await _next_block(reader):
                     answer = await asyncio.wrap_future(storing.submit(receiver.receive, *block))
-                    writer.write(START + answer + END + b"\r")
+                    writer.write(SB + answer + EB + CR)
                     await writer.drain()
         finally:
             writer.close()
@@ -73,7 +74,7 @@ async def _next_block(reader: asyncio.StreamReader) -> tuple[bytes, str | None] 
     block, problem = b"", None
     while True:
         try:
-            last = await reader.readuntil(END)
+            last = await reader.readuntil(EB)
             break
         except asyncio.LimitOverrunError as overrun:
             skipped = await reader.readexactly(overrun.consumed)
@@ -82,8 +83,8 @@ async def _next_block(reader: asyncio.StreamReader) -> tuple[bytes, str | None] 
     block = (block or last[:-1]).lstrip(b"\r\n\0 ")
     if _HTTP.match(block):
         return None
-    if not block.startswith(START):
+    if not block.startswith(SB):
         problem = "the MLLP start byte, 0x0B, is missing"
-    elif START in block[1:]:
+    elif SB in block[1:]:
         problem = "there are two MLLP start bytes: the end of a message is missing"
-    return block.removeprefix(START), problem
+    return block.removeprefix(SB), problem

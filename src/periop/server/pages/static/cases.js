@@ -7,9 +7,9 @@ function identified(row, place) {
   return { case_id: caseId, patient_id: String(row.patient_id ?? caseId) };
 }
 
-/** The cases of an upload or, for a lab-day model, its patients. */
+/** The cases of an upload or, for a model that follows results, its patients. */
 export function subjects(model, tables) {
-  if (!model.byLabDay) return (tables.cases ?? []).slice(0, MOST_SUBJECTS).map(identified);
+  if (!model.byPatient) return (tables.cases ?? []).slice(0, MOST_SUBJECTS).map(identified);
   const patients = new Set((tables.labs ?? []).map((row) => String(row.patient_id)));
   return [...patients].slice(0, MOST_SUBJECTS).map((id) => ({ case_id: id, patient_id: id }));
 }
@@ -24,13 +24,13 @@ export function uploadedCase(model, given, ids) {
       .filter((row) => String(row[key]) === ids[key]);
   }
   const current = { ids, tables };
-  if (!model.byLabDay || model.fields.length) {
+  if (!model.byPatient || model.fields.length) {
     tables.cases ??= [];
-    current.row = tables.cases.findLast((row) => model.byLabDay || row.case_id === ids.case_id);
+    current.row = tables.cases.findLast((row) => model.byPatient || row.case_id === ids.case_id);
     if (!current.row) tables.cases.push(current.row = { ...ids });
     for (const row of tables.cases) for (const { name } of model.fields) row[name] ??= null;
   }
-  if (model.byLabDay) current.patient = tables.patients[0] ??= { patient_id: ids.patient_id };
+  if (model.byPatient) current.patient = tables.patients[0] ??= { patient_id: ids.patient_id };
   return current;
 }
 

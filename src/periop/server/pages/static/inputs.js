@@ -96,7 +96,7 @@ export function tableEditor(name, model, { tables, ids }, changed) {
   }
 
   draw();
-  return element("details.panel", { id: `table-${name}`, open: model.byLabDay },
+  return element("details.panel", { id: `table-${name}`, open: model.byPatient },
     element("summary", words(name), count), grid, list,
     element("div.tools", element("button", { onclick: add }, "Add a row"), search, more));
 }

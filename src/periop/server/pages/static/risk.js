@@ -10,6 +10,7 @@ const PATIENT_FIELDS = [
 
 let models, model, current, uploaded, timer;
 let asked = 0; // only the latest request's answer is shown
+const retyped = new Set(); // the fields that were changed since the case was opened
 let before = {}; // the risks on show, by outcome
 
 function frequency(risk) {
@@ -58,7 +59,7 @@ function showProblem(error) {
 }
 
 function showRisks(predictions) {
-  const own = predictions.filter((each) => model.byLabDay || each.case_id === current.ids.case_id);
+  const own = predictions.filter((each) => model.byPatient || each.case_id === current.ids.case_id);
   const moment = own.at(-1)?.predicted_at;
   const answers = own.filter((each) => each.predicted_at === moment);
   if (!answers.length) return show(element("p.panel.empty", "Add a lab result to see the risk."));
@@ -77,7 +78,11 @@ function rescore() {
   clearTimeout(timer);
   timer = setTimeout(async () => {
     try {
-      const path = `/v1/predict?${new URLSearchParams({ model: model.name })}`;
+      // What is typed in is as the form asks for it. Of an upload, the server judges the values.
+      const stated = model.fields
+        .filter(({ name, form }) => form && (!uploaded || retyped.has(name)))
+        .map(({ name, form }) => [form, name]);
+      const path = `/v1/predict?${new URLSearchParams([["model", model.name], ...stated])}`;
       const { predictions } = await request(path, JSON.stringify(current.tables));
       if (mine === asked) showRisks(predictions);
     } catch (error) {
@@ -88,13 +93,17 @@ function rescore() {
 
 function open(opened, title) {
   [current, before] = [opened, {}];
+  retyped.clear();
   asked += 1;
   clearTimeout(timer);
   byId("origin").textContent = title;
   byId("chooser").hidden = !uploaded || byId("subject").length < 2;
   fill(byId("fields"),
-    model.byLabDay && PATIENT_FIELDS.map((field) => fieldInput(field, current.patient, rescore)),
-    model.fields.map((field) => fieldInput(field, current.row, rescore)));
+    model.byPatient && PATIENT_FIELDS.map((field) => fieldInput(field, current.patient, rescore)),
+    model.fields.map((field) => fieldInput(field, current.row, () => {
+      retyped.add(field.name);
+      rescore();
+    })));
   fill(byId("tables"), Object.keys(model.columns).map((name) => tableEditor(name, model, current, rescore)));
   show(element("p.panel.empty", "Enter a case, upload one as CSV or JSON, or start from a typical case."));
 }
@@ -106,7 +115,7 @@ function clear() {
 
 function openSubject() {
   const ids = subjects(model, uploaded)[byId("subject").selectedIndex];
-  open(uploadedCase(model, uploaded, ids), model.byLabDay ? `Patient ${ids.patient_id}` : `Case ${ids.case_id}`);
+  open(uploadedCase(model, uploaded, ids), model.byPatient ? `Patient ${ids.patient_id}` : `Case ${ids.case_id}`);
   rescore();
 }
 
@@ -124,7 +133,7 @@ async function upload({ target }) {
     const found = subjects(model, tables);
     if (!found.length) throw new Error("The upload holds no case. Name each CSV file after its table, as in cases.csv.");
     uploaded = tables;
-    fill(byId("subject"), found.map((ids) => element("option", model.byLabDay ? ids.patient_id : ids.case_id)));
+    fill(byId("subject"), found.map((ids) => element("option", model.byPatient ? ids.patient_id : ids.case_id)));
     openSubject();
   } catch (error) {
     showProblem(error);
@@ -133,11 +142,11 @@ async function upload({ target }) {
 
 function chooseModel() {
   model = models[byId("model").selectedIndex];
-  model.byLabDay = model.predict_at === "lab_day";
+  model.byPatient = !model.per_case;
   document.querySelector(".synthetic")?.toggleAttribute("hidden", !model.synthetic);
   const period = model.period ? `, ${model.period.map((day) => day.slice(0, 7)).join(" to ")}` : "";
   byId("about").textContent = `Model ${model.name}, version ${model.version}, developed on `
-    + `${model.rows.toLocaleString("en")} ${model.byLabDay ? "moments" : "cases"}${period}.`;
+    + `${model.rows.toLocaleString("en")} ${model.byPatient ? "moments" : "cases"}${period}.`;
   clear();
 }
 

@@ -95,8 +95,8 @@ def uploaded_rows(scorer: Scorer, name: str, content: bytes) -> dict[str, list[d
         rows = arranged.collect()
         if table == "cases":
             rows = _with_units(rows, arranged.headers, scorer.reading)
-            predictors = scorer.model.manifest.plan.predictors
-            spelled = {find_column(each, rows.columns): each for each in predictors}
+            wanted = scorer.model.readable_columns
+            spelled = {find_column(each, rows.columns): each for each in wanted}
             rows = rows.rename(lambda column: spelled.get(column, column))  # noqa: B023
         tables[table] = rows.to_dicts()
     return tables

@@ -1,4 +1,4 @@
-"""Warnings for inputs that the training rows give no grounds to score."""
+"""Warnings for rows that development gives no grounds to score: odd inputs, or another cohort."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,19 +8,23 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from periop.core.errors import InputError
+from periop.extract.columns import find_column
+from periop.extract.sql import columns_in, meets
 from periop.features.base import Feature
 from periop.pipeline.profile import MOST_LEVELS, Summary, as_numbers
 
 WATCHED_FEATURES = 30  # besides the predictors; among hundreds, some value is always a record
 RARELY_MISSING = 0.02
 UNLIKE_TRAINING = "This combination of values is unlike any patient in training"
+OUTSIDE_COHORT = "This patient is outside the model's cohort"
 
 _SHRINKAGE = 0.1
 _FAR_QUANTILE = 0.999
 
 
 @dataclass(frozen=True)
-class Familiarity:
+class InputChecks:
     """`watched` are checked one by one, and `numeric` together by their Mahalanobis distance."""
 
     watched: list[str]
@@ -48,10 +52,17 @@ class Familiarity:
         return cls(watched, numeric, precision.tolist(), float(f"{1.01 * farthest:.4g}"))
 
     def warnings(
-        self, inputs: pl.DataFrame, profile: Mapping[str, Summary], features: Mapping[str, Feature]
+        self,
+        inputs: pl.DataFrame,
+        profile: Mapping[str, Summary],
+        features: Mapping[str, Feature],
+        earlier: Mapping[str, np.ndarray],
     ) -> pl.Series:
-        """Each row's warnings as one text; null where it has none."""
+        """Each row's warnings as one text, or null. `earlier` ones come first, with their rows."""
         found: dict[int, list[str]] = defaultdict(list)
+        for text, places in earlier.items():
+            for row in places.tolist():
+                found[row].append(text)
         measured = [name for name in self.watched if profile[name].levels is None]
         numbers = _numbers(inputs, measured)
         for name in self.watched:
@@ -73,6 +84,20 @@ class Familiarity:
         for row, each in found.items():
             texts[row] = "; ".join(each)
         return pl.Series(texts, dtype=pl.String)
+
+
+def cohort_warnings(rows: pl.DataFrame, cohort: Mapping[str, str]) -> dict[str, np.ndarray]:
+    """Each warning and its rows. A condition that the data leaves undecided warns of nothing."""
+    found = {}
+    for label, sql in cohort.items():
+        given = [find_column(name, rows.columns) for name in columns_in(sql)]
+        if rows.height and all(given):
+            try:
+                outside = meets(rows, sql, "cohort").not_().arg_true().to_numpy()
+                found[f"{OUTSIDE_COHORT} ({label})"] = outside
+            except InputError:  # the column holds something else here, and no risk rests on it
+                found[f"The model's cohort could not be checked ({label})"] = np.arange(rows.height)
+    return found
 
 
 def _numbers(inputs: pl.DataFrame, names: list[str]) -> dict[str, np.ndarray]:

@@ -13,26 +13,61 @@ from periop.core.errors import InputError
 from periop.core.progress import note
 from periop.extract.hl7 import messages as hl7
 from periop.extract.hl7.charsets import decode_messages
+from periop.extract.hl7.identity import Register
 from periop.extract.records import NEVER_FOLLOWED
+
+
+class _Register(Register):
+    def __init__(self) -> None:
+        self.said: list[hl7.Patient] = []
+        self._issuers: dict[str, str] = {}
+        self._merged: dict[str, str] = {}
+
+    def issuer(self, patient_id: str) -> str:
+        return self._issuers.get(patient_id, "")
+
+    def surviving(self, patient_id: str) -> str:
+        while patient_id in self._merged:
+            patient_id = self._merged[patient_id]
+        return patient_id
+
+    def merge(self, old: str, retired: hl7.Patient, kept: hl7.Patient) -> None:
+        self._issuers[old] = self.issuer(old) or retired.authority
+        self._merged.pop(kept.patient_id, None)
+        self._merged[old] = kept.patient_id
+
+    def update(self, said: hl7.Patient) -> None:
+        self._issuers[said.patient_id] = self.issuer(said.patient_id) or said.authority
+        self.said.append(said)
 
 
 def message_tables(
     files: Iterable[tuple[Path, bytes]], encoding: str | None = None
 ) -> dict[str, pl.DataFrame]:
     """`patients` and `labs` as they stand after the last message, as text."""
-    messages = _apart_by_issuer(_parsed(files, encoding))
-    survivors = _survivors(messages)
+    register = _Register()
+    sent = [result for each in _parsed(files, encoding) for result in register.admit(each)]
+    shared = {each.patient_id.partition("^")[0] for each in register.said if "^" in each.patient_id}
+    if shared:
+        note(
+            f"{len(shared):,} identifiers in PID-3 have several issuers, and count as several patients."
+        )
+
+    def final(patient_id: str) -> str:
+        """With all messages at hand, the first holder of a shared number gets an issuer too."""
+        current = register.surviving(patient_id)
+        return f"{current}^{register.issuer(current)}" if current in shared else current
+
     patients: dict[str, hl7.Patient] = {}
+    for said in register.said:
+        said = replace(said, patient_id=final(said.patient_id))
+        patients[said.patient_id] = patients.get(said.patient_id, said).updated(said)
     orders: dict[tuple[str, str, object], list[hl7.Result]] = defaultdict(list)
-    for message in messages:
-        for said in message.patients:
-            said = replace(said, patient_id=survivors.get(said.patient_id, said.patient_id))
-            patients[said.patient_id] = patients.get(said.patient_id, said).updated(said)
-        for result in message.results:
-            if result.patient_id in survivors:
-                result = replace(result, patient_id=survivors[result.patient_id])
-            key = result.patient_id, result.order, result.order.startswith("^") and result.time
-            orders[key] = hl7.apply_result(orders[key], result)
+    for result in sent:
+        if (current := final(result.patient_id)) != result.patient_id:
+            result = replace(result, patient_id=current)
+        key = result.patient_id, result.order, result.order.startswith("^") and result.time
+        orders[key] = hl7.apply_result(orders[key], result)
 
     people = list(patients.values())
     results = [each for order in orders.values() for each in order if each.status != "canceled"]
@@ -66,57 +101,6 @@ def _parsed(files: Iterable[tuple[Path, bytes]], encoding: str | None) -> list[h
         counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(skipped.items()))
         note(f"Messages other than ORU and ADT were skipped: {counts}.")
     return sorted(messages, key=lambda each: f"{each.sent:%Y%m%d%H%M%S%f}" if each.sent else "~")
-
-
-def _apart_by_issuer(messages: list[hl7.Message]) -> list[hl7.Message]:
-    """Two hospitals may give one number to two people: those become `number^issuer`."""
-    issuers: dict[str, set[str]] = defaultdict(set)
-    for message in messages:
-        for patient in (*message.patients, *(retired for retired, _ in message.merges)):
-            issuers[patient.patient_id] |= {patient.authority} - {""}
-    if not (shared := {number for number, names in issuers.items() if len(names) > 1}):
-        return messages
-    note(
-        f"{len(shared):,} identifiers in PID-3 have several issuers, and count as several patients."
-    )
-
-    def apart(message: hl7.Message) -> hl7.Message:
-        issuer = {patient.patient_id: patient.authority for patient in message.patients}
-
-        def renamed(item: Any, authority: str) -> Any:
-            number = item.patient_id
-            return replace(item, patient_id=f"{number}^{authority}") if number in shared else item
-
-        return replace(
-            message,
-            patients=[renamed(each, each.authority) for each in message.patients],
-            results=[renamed(each, issuer[each.patient_id]) for each in message.results],
-            merges=[
-                (renamed(old, old.authority), renamed(new, new.authority))
-                for old, new in message.merges
-            ],
-        )
-
-    return list(map(apart, messages))
-
-
-def _survivors(messages: list[hl7.Message]) -> dict[str, str]:
-    """Each retired identifier, and the one in use after all merges."""
-    merged: dict[str, str] = {}
-
-    def current(patient_id: str) -> str:
-        while patient_id in merged:
-            patient_id = merged[patient_id]
-        return patient_id
-
-    for message in messages:
-        for retired, kept in message.merges:
-            if retired.patient_id == (surviving := kept.patient_id):
-                continue
-            if (old := current(retired.patient_id)) != surviving:
-                merged.pop(surviving, None)
-                merged[old] = surviving
-    return {patient_id: current(patient_id) for patient_id in merged}
 
 
 def _as_text(items: list[Any], columns: str) -> pl.DataFrame:
