@@ -40,6 +40,7 @@ def write_results(evidence: Evidence, folder: Path, extract: Extract) -> Run:
 
 def provenance(study: Study, extract: Extract) -> dict[str, Any]:
     versions = {"periop": periop.__version__, "Python": platform.python_version()}
+    versions |= {each.package: each.version for each in study.plugins}
     hashes = extract.fingerprint()
     if len(hashes) > 1:  # a part's file name may be a patient's identifier
         hashes = _by_folder(hashes)

@@ -36,7 +36,8 @@ _INTERIM = "interim"
 
 def table_key(study: Study, extract: Extract) -> str:
     settings = study.model_dump(mode="json", exclude=_AFTER_THE_TABLE)
-    return cache_key(settings, extract.fingerprint(), _named_files(settings))
+    plugins = [each.code_state() for each in study.plugins]
+    return cache_key(settings, extract.fingerprint(), _named_files(settings), plugins)
 
 
 def reused_analysis(study: Study, extract: Extract, scheduler: str | None) -> Analysis:

@@ -1,7 +1,7 @@
 """How records become a model's inputs. Training, batch scoring and serving share this path."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +15,7 @@ from periop.core.problems import Problem, collected, raise_all
 from periop.extract.columns import find_column
 from periop.extract.records import Records
 from periop.features.base import Block, Feature, Step
+from periop.features.function import FunctionFeature
 from periop.features.registry import default_blocks, dump_feature, parse_feature
 from periop.features.wording import predictor_feature
 from periop.task.cut import Known, Lookback
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from periop.extract.reading import Extract
 
 _TIMED_TABLES = {"labs", "vitals", "drugs", "events"}
+_SAMPLED_ROWS = 300
 
 
 def _parse(entry: Any) -> Block | Step:
@@ -155,13 +157,28 @@ def make_plan(
             resolved.append(part.resolve(extract, schedule))
         problems += [_with_whole_line(problem, part, chosen) for problem in found]
     raise_all(problems)
-    return FeaturePlan(
+    plan = FeaturePlan(
         schedule=schedule.resolve(extract),
         lookback=lookback,
         predictors=tuple(dict.fromkeys(predictors)),
         blocks=tuple(part for part in resolved if isinstance(part, Block) and part.columns),
         steps=tuple(part for part in resolved if isinstance(part, Step)),
     )
+    blocks = [
+        block.settled(plan.predictors, _samples(plan, extract))
+        if isinstance(block, FunctionFeature)
+        else block
+        for block in plan.blocks
+    ]
+    return plan.model_copy(update={"blocks": tuple(blocks)})
+
+
+def _samples(plan: FeaturePlan, extract: "Extract") -> Iterator[Known]:
+    """Some rows of each shard, which show what a user's function returns."""
+    for shard in extract.shards():
+        rows = plan.rows(records := shard.load()[0])
+        rows = rows.drop_nulls("predicted_at") if plan.timed else rows
+        yield plan.known(records, rows.gather_every(rows.height // _SAMPLED_ROWS + 1))
 
 
 def _with_whole_line(

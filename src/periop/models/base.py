@@ -16,6 +16,7 @@ from periop.core.errors import InputError
 from periop.core.exhibits import Exhibit
 from periop.core.parallel import threads
 from periop.models.encoding import Encoder
+from periop.models.sampled_shap import reference_rows, sampled_contributions
 
 Arrays = dict[str, np.ndarray]
 _FEWEST_CELLS_FOR_THREADS = 1_000_000
@@ -24,13 +25,21 @@ _FEWEST_CELLS_FOR_THREADS = 1_000_000
 class RiskModel(ClassifierMixin, BaseEstimator):
     """A yes/no classifier that takes missing values, text and Booleans, and works in logits.
 
-    A subclass writes `_fit`, `_logits` and `describe`; `_contributions` if it can explain itself;
-    and `_state` with `_restore` if it can be saved. Each is given the matrix of `encoder_`.
-    `_fit` may set `held_out_logits_`: each training row's logit from a fit that did not see it.
+    A subclass writes `_fit`, `_logits` and `describe`. It adds `_state` and `_restore` to be saved,
+    and `_contributions` if it can explain itself better than sampling does. Its constructor takes
+    `random_state`, and its other arguments are its settings in a study. `_fit` may set
+    `held_out_logits_`: each training row's logit from a fit that did not see it.
+
+    Attributes:
+        exact_contributions: Whether `_contributions` gives exact SHAP values.
+        deployable: False for a model that keeps training rows, and so must never be saved.
+        gives_probabilities: False if its scores must be calibrated to become risks.
     """
 
     exact_contributions: ClassVar[bool] = False
     deployable: ClassVar[bool] = True
+    gives_probabilities: ClassVar[bool] = True
+    random_state: int
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """`groups` names each row's patient, who is then kept on one side of any inner split."""
@@ -52,7 +61,10 @@ class RiskModel(ClassifierMixin, BaseEstimator):
                 "The training rows hold one class only. A model needs cases with the outcome and "
                 "cases without it."
             )
-        self._fit(self.encoder_.transform(X), labels.astype(np.int8), patients, weights)
+        matrix = self.encoder_.transform(X)
+        if self._samples_contributions:
+            self.references_ = reference_rows(matrix[weights > 0], self.random_state)
+        self._fit(matrix, labels.astype(np.int8), patients, weights)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -87,11 +99,21 @@ class RiskModel(ClassifierMixin, BaseEstimator):
         """A sentence or two for a methods section."""
         raise NotImplementedError
 
+    def why_not_saved(self) -> str | None:
+        """What keeps this fit out of a model's folder, if anything does."""
+        return "it has no `_state` method" if type(self)._state is RiskModel._state else None
+
+    def sharing_warning(self) -> str | None:
+        """What to know before this fit's files are shared, if anything."""
+        return None
+
     def save(self, folder: Path | str) -> None:
         """Write JSON and safetensors: nothing that runs when opened, and no training row."""
         state, arrays = self._state()
+        if self._samples_contributions:
+            arrays = arrays | {"references": self.references_}
         document = {
-            "settings": self.get_params(),
+            "settings": self._saved_settings(),
             "classes": self.classes_.tolist(),
             "encoder": self.encoder_.state(),
             "state": state,
@@ -108,7 +130,10 @@ class RiskModel(ClassifierMixin, BaseEstimator):
         model = cls(**document["settings"])
         model.classes_ = np.array(document["classes"])
         model.encoder_ = Encoder(**document["encoder"])
-        model._restore(document["state"], load_file(Path(folder) / "arrays.safetensors"))
+        arrays = load_file(Path(folder) / "arrays.safetensors")
+        if model._samples_contributions:
+            model.references_ = arrays.pop("references")
+        model._restore(document["state"], arrays)
         return model
 
     @property
@@ -127,6 +152,13 @@ class RiskModel(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         return tags
 
+    @property
+    def _samples_contributions(self) -> bool:
+        return type(self)._contributions is RiskModel._contributions
+
+    def _saved_settings(self) -> dict[str, Any]:
+        return self.get_params()
+
     def _encoded(self, X: Any) -> np.ndarray:
         if not hasattr(self, "encoder_"):
             raise NotFittedError(f"Fit this {type(self).__name__} before using it.")
@@ -135,20 +167,30 @@ class RiskModel(ClassifierMixin, BaseEstimator):
     def _fit(
         self, matrix: np.ndarray, labels: np.ndarray, patients: np.ndarray, weights: np.ndarray
     ) -> None:
-        """`labels` are 0 or 1, `patients` count from 0, and `weights` are ones unless given."""
+        """Learn from the training rows.
+
+        Args:
+            matrix: (rows, features), with NaN where a value is missing. Text is the position of
+                its level in `self.encoder_.levels[name]`; the names are `self.encoder_.columns`.
+            labels: 0 or 1.
+            patients: Each row's patient, counted from 0, for any inner split.
+            weights: How much each row counts; ones unless given.
+        """
         raise NotImplementedError
 
     def _logits(self, matrix: np.ndarray) -> np.ndarray:
+        """The log odds of the outcome for each row of a matrix like that of `_fit`."""
         raise NotImplementedError
 
     def _contributions(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        raise NotImplementedError
+        return sampled_contributions(self._logits, matrix, self.references_)
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         """What prediction needs, as JSON values and named arrays."""
         raise NotImplementedError
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
+        """Take back what `_state` gave."""
         raise NotImplementedError
 
 

@@ -13,7 +13,6 @@ from sklearn.svm import LinearSVC
 
 from periop.models.base import RiskModel
 from periop.models.design import Design
-from periop.models.sampled_shap import reference_rows, sampled_contributions
 
 _DISTANCES_AT_ONCE = 4_000_000
 # Squared distances this close are tied: float32 products round differently from batch to batch.
@@ -23,15 +22,10 @@ _SPARE_NEIGHBORS = 32
 
 class _DistanceModel(RiskModel):
     deployable: ClassVar[bool] = False
-    random_state: int
 
     def _points(self, matrix: np.ndarray) -> np.ndarray:
         self.design_ = Design.fit(matrix, self.encoder_.level_counts)
-        self.references_ = reference_rows(matrix, self.random_state)
         return self.design_.dense(matrix)
-
-    def _contributions(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return sampled_contributions(self._logits, matrix, self.references_)
 
 
 def _batches(points: np.ndarray, others: int) -> list[np.ndarray]:

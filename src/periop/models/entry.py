@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
+from pydantic_core import to_jsonable_python
 
 from periop.core.errors import InputError, import_extra, suggestion
 from periop.core.exhibits import Exhibit
@@ -19,7 +20,7 @@ from periop.models.preparation.columns import ColumnStep
 from periop.models.preparation.registry import Preparation
 from periop.models.preparation.resampling import Augment, RowStep
 from periop.models.recalibration import fit_line
-from periop.models.registry import kind_named
+from periop.models.registry import ADAPTER, built_in_kind, kind_named
 from periop.models.rows import Rows
 from periop.models.settings import checked_settings
 from periop.models.tuning import Range, Settings, Space, Tuning, usual_space
@@ -52,6 +53,10 @@ class ModelEntry(Options):
             raise ValueError(f"tune: '{self.kind}' has nothing left to tune. Give a `space`.")
         return self
 
+    @field_serializer("settings", when_used="json")
+    def _settings_as_text(self, settings: Settings) -> Any:
+        return to_jsonable_python(settings, fallback=repr)
+
     @property
     def deployable(self) -> bool:
         return kind_named(self.kind).deployable
@@ -76,7 +81,7 @@ class ModelEntry(Options):
             self.describe()
             for name, one in self.space.items():
                 for value in (one.low, one.high) if isinstance(one, Range) else one:
-                    self.checked({name: value})
+                    self.checked(self.settings | {name: value})
             if self.tune and self.tune.method == "optuna":
                 import_extra("optuna", "tune")
         except InputError as error:
@@ -172,7 +177,9 @@ class ModelEntry(Options):
 
     def _needs_recalibration(self, settings: Settings) -> bool:
         reweighted = self.row_steps or _WEIGHTING_SETTINGS & settings.keys()
-        return bool(self.recalibrate or reweighted or not kind_named(self.kind).gives_probabilities)
+        kind = kind_named(self.kind)
+        as_risks = kind.gives_probabilities and kind.estimator()(**settings).gives_probabilities
+        return bool(self.recalibrate or reweighted or not as_risks)
 
     def checked(self, settings: Settings) -> Settings:
         return checked_settings(kind_named(self.kind).estimator(), settings)
@@ -215,10 +222,39 @@ def _shown(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
+def _with_estimator(entry: Any) -> dict[str, Any] | None:
+    """An entry from `estimator`, `{name: estimator}` or `{name: {estimator: ..., ...}}`."""
+    given = dict(entry) if isinstance(entry, Mapping) else {"estimator": entry}
+    if len(given) == 1 and "estimator" not in given:
+        [(name, inner)] = given.items()
+        given = {"name": name, **(inner if isinstance(inner, Mapping) else {"estimator": inner})}
+    if not hasattr(estimator := given.get("estimator"), "fit"):
+        return None
+    if isinstance(estimator, type):
+        raise InputError(f"give an estimator, not its class: write {estimator.__name__}().")
+    if kind := built_in_kind(given["estimator"]):
+        settings = given.pop("estimator").get_params()
+        del settings["random_state"]
+        return {"kind": kind, "settings": settings} | given
+
+    from sklearn.base import is_classifier
+
+    last = getattr(estimator, "_final_estimator", estimator)
+    name = type(last).__name__
+    if not hasattr(estimator, "get_params") or (
+        hasattr(estimator, "__sklearn_tags__")
+        and not is_classifier(estimator)
+        and not hasattr(estimator, "predict_proba")
+    ):
+        raise InputError(f"{name} is not a scikit-learn classifier.")
+    return {"name": name, **given, "kind": ADAPTER}
+
+
 def parse_model(entry: Any, folder: Path | None = None) -> ModelEntry:
-    """Read `kind`, `{kind: settings}`, or an entry as it is dumped."""
+    """Read `kind`, `{kind: settings}`, a scikit-learn estimator, or an entry as it is dumped."""
     if isinstance(entry, ModelEntry):
         return entry
+    entry = _with_estimator(entry) or entry
     if isinstance(entry, Mapping) and "kind" in entry:
         kind, given = entry["kind"], {key: entry[key] for key in entry if key != "kind"}
     else:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -99,9 +100,15 @@ class FittedModel:
     def gain(self, outcome: str) -> dict[str, float] | None:
         return self.estimator(outcome).gain()
 
+    @cached_property
+    def why_not_saved(self) -> str | None:
+        return next(filter(None, (each.why_not_saved() for each in self.estimators)), None)
+
     def save(self, folder: Path) -> None:
         if not kind_named(self.kind).deployable:
             raise InputError(f"The model '{self.kind}' is for comparison only and cannot be saved.")
+        if self.why_not_saved:
+            raise InputError(f"The model cannot be saved, because {self.why_not_saved}.")
         folder.mkdir(parents=True, exist_ok=True)
         document = {
             "kind": self.kind,

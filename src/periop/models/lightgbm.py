@@ -40,6 +40,10 @@ class LightGBM(RiskModel):
         self.random_state = random_state
         self._parameters = parameters
 
+    @staticmethod
+    def checked_settings(given: dict[str, Any]) -> dict[str, Any]:
+        return canonical_parameters(given)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"random_state": self.random_state, **self._parameters}
 

@@ -13,10 +13,8 @@ def checked_settings(estimator: type, given: dict[str, Any]) -> dict[str, Any]:
     """The settings in their declared types: YAML reads `1e-4` as text."""
     if not given:
         return {}
-    if inspect.getfullargspec(estimator).varkw:
-        from periop.models.lightgbm import canonical_parameters
-
-        return canonical_parameters(given)
+    if own_check := getattr(estimator, "checked_settings", None):
+        return own_check(given)
     options = parse_options(_options_of(estimator), given)
     return {name: getattr(options, name) for name in given}
 
@@ -25,7 +23,7 @@ def checked_settings(estimator: type, given: dict[str, Any]) -> dict[str, Any]:
 def _options_of(estimator: Any) -> type[Options]:
     types = get_type_hints(estimator.__init__, include_extras=True)
     fields: dict[str, Any] = {
-        name: (types[name], parameter.default)
+        name: (types.get(name, Any), parameter.default)
         for name, parameter in inspect.signature(estimator).parameters.items()
         if name != "random_state"
     }

@@ -1,5 +1,7 @@
 """From a YAML file or a Python mapping to a checked study."""
 
+import inspect
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from periop.core.decoding import decode
 from periop.core.errors import InputError, suggestion
 from periop.core.options import parse_options
 from periop.core.yaml_text import parse_yaml
+from periop.features.function import source_of
 from periop.study.schema import Study
 
 StudyLike = str | Path | Mapping[str, Any] | Study
@@ -26,7 +29,9 @@ def load_study(given: StudyLike, *, needs_outcomes: bool = True) -> Study:
     elif isinstance(given, Mapping):
         study = _checked(given, None)
         written = {key: value for key, value in given.items() if key != "data"}
-        study._text = yaml.safe_dump(to_jsonable_python(written, fallback=str), sort_keys=False)
+        study._text = yaml.safe_dump(
+            to_jsonable_python(written, fallback=_as_text), sort_keys=False
+        )
     elif isinstance(given, str | Path):
         study = _read(Path(given).expanduser())
     else:
@@ -39,6 +44,11 @@ def load_study(given: StudyLike, *, needs_outcomes: bool = True) -> Study:
     if needs_outcomes and not study.outcomes:
         raise InputError("The study needs `outcomes`, such as: outcomes: {icu: {column: icu}}")
     return study
+
+
+def _as_text(given: Any) -> str:
+    """A function or an estimator for the report, without its address in memory."""
+    return source_of(given) if inspect.isfunction(given) else re.sub(r" at 0x\w+", "", str(given))
 
 
 def study_for_data(given: Any) -> Study:

@@ -17,12 +17,15 @@ from pydantic import (
 
 from periop.core.errors import suggestion
 from periop.core.options import study_folder
+from periop.core.plugins import Plugin
 from periop.extract.columns import refuse_pattern
 from periop.extract.options import ReadingOptions
+from periop.extract.sources.script import SOURCES
 from periop.extract.sql import columns_in
 from periop.features.base import Block, Step
-from periop.features.registry import dump_feature, parse_feature
+from periop.features.registry import FEATURES, dump_feature, parse_feature
 from periop.models.entry import ModelEntry, parse_model
+from periop.models.registry import MODELS
 from periop.scores.base import Comparator
 from periop.scores.critical_values import CriticalValues
 from periop.scores.registry import parse_comparator
@@ -30,7 +33,7 @@ from periop.study.validation import Explain, ThresholdRule, Validation
 from periop.task.cohort import CohortOptions
 from periop.task.cut import Lookback
 from periop.task.outcomes.base import AS_LIST, Outcome
-from periop.task.outcomes.registry import parse_outcomes
+from periop.task.outcomes.registry import OUTCOMES, parse_outcomes
 from periop.task.schedules.base import Schedule
 from periop.task.schedules.moments import Moment
 from periop.task.schedules.registry import ScheduleEntry
@@ -107,6 +110,16 @@ class Study(ReadingOptions):
     def text(self) -> str:
         """As it was written."""
         return self._text
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        """The installed plug-ins that it names."""
+        return [
+            *SOURCES.plugins([self.source] if self.source and SOURCES.get(self.source) else []),
+            *OUTCOMES.plugins(getattr(each, "kind", "") for each in self.outcomes.values()),
+            *FEATURES.plugins(each.name for each in self.features or []),
+            *MODELS.plugins(each.kind for each in self.models),
+        ]
 
     @property
     def may_use_any_column(self) -> bool:

@@ -95,6 +95,7 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
     done = [(job.prepared, fit) for job, fit in zip(jobs, fits, strict=True)]
     leading = [pair for job, pair in zip(jobs, done, strict=True) if job.leads]
     finals = [fit for job, fit in zip(jobs, fits, strict=True) if job.final]
+    assert finals[0].model is not None
     evidence = gather_evidence(
         study,
         design,
@@ -104,7 +105,7 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
         splits=splits,
         comparator_splits=splits,
         final=final.split,
-        warnings=[],
+        warnings=_saving_notes(finals[0].model),
         methods={"validation": method} | {entry.name: entry.describe() for entry in study.models},
         further={
             words.partition(". ")[0]: all_predictions(design, own, more).drop_nulls("label")
@@ -119,8 +120,14 @@ def _develop(runner: _Runner, about: dict[str, Any]) -> Development:
     )
     importance = frames_of(fits, "importance") + _refits(runner, leading, evidence.explanations)
     evidence = replace(evidence, importance=explaining.mean_importance(importance))
-    assert finals[0].model is not None
     return Development(evidence, design, final, finals[0].model)
+
+
+def _saving_notes(model: FittedModel) -> list[str]:
+    if reason := model.why_not_saved:
+        return [f"No model was saved, because {reason}. To get one, list another model first."]
+    warnings = {each.sharing_warning() for each in model.estimators}
+    return [f"The model was saved, but {warning}." for warning in warnings if warning]
 
 
 def _jobs(

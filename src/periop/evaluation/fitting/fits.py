@@ -180,7 +180,7 @@ def fit_all(
         work = partial(fit_one, design)
         for place, fit in finished_jobs(work, waiting, f"Fitting {name}", scheduler=scheduler):
             fits[batch[place]] = fit
-            if fit_cache:
+            if fit_cache and not (fit.model and fit.model.why_not_saved):
                 with caching(folders[batch[place]]) as draft:
                     fit.save(draft)
     return [fits[number] for number in range(len(jobs))]

@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 from periop.core.decoding import decode
 from periop.core.errors import InputError, suggestion
+from periop.core.plugins import Registry
 from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES, Calendar
 from periop.extract.sources.lookups import lookups_in
@@ -49,8 +50,13 @@ class Script:
         return "\n".join(select.sql for selects in self.tables.values() for select in selects)
 
 
-def built_in_sources() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.sql"))
+def _adopted(name: str, given: Any) -> Path | str:
+    if not isinstance(given, str) and not given.is_file():
+        raise TypeError("it must be SQL text, or the Path of an SQL file")
+    return given
+
+
+SOURCES = Registry("source", {path.stem: path for path in FOLDER.glob("*.sql")}, _adopted)
 
 
 def load_script(options: ReadingOptions) -> Script:
@@ -96,12 +102,12 @@ def _items(text: str | None) -> tuple[str, ...]:
 
 def _text(source: str) -> str:
     if not source.lower().endswith(".sql"):
-        if source not in built_in_sources():
+        if (found := SOURCES.get(source)) is None:
             raise InputError(
                 f"source: '{source}' is neither built in nor the path of a .sql file. "
-                + suggestion(source, built_in_sources())
+                + suggestion(source, SOURCES.names())
             )
-        return (FOLDER / f"{source}.sql").read_text(encoding="utf-8")
+        return found if isinstance(found, str) else found.read_text(encoding="utf-8")
     path = Path(source)
     if not path.is_file() or path.stat().st_size > LARGEST_SOURCE_BYTES:
         raise InputError(f"source: {path} must be an SQL file of at most 1 MB.")

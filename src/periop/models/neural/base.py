@@ -33,6 +33,18 @@ _SLOPE_SD = 0.5  # of the calibration slope around 1, before the watched patient
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class NeuralModel(StoppingModel):
+    """What every network has.
+
+    Args:
+        optimizer, learning_rate, weight_decay: How it learns.
+        momentum: For "sgd".
+        batch_size: The most rows in a step.
+        epochs: The most passes over the training rows.
+        patience: It stops after this many epochs without gain on the watched patients.
+        device: "auto" uses CUDA when PyTorch sees it.
+        random_state: The seed.
+    """
+
     learning_rate: PositiveFloat = 0.002
     weight_decay: NonNegativeFloat = 0.01
     optimizer: Literal["adamw", "sgd"] = "adamw"

@@ -159,7 +159,21 @@ class FTTransformer(Net):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Transformer(NeuralModel):
-    """Attention costs the square of the tokens, so past `max_tokens` neighbors share a token."""
+    """Attention costs the square of the tokens, so past `max_tokens` neighbors share a token.
+
+    Args:
+        blocks: How many attention blocks there are.
+        width: The size of each feature's token.
+        heads: The attention heads of each block.
+        attention_dropout, dropout: The shares dropped in attention, and after it.
+        max_tokens: None gives each feature a token of its own.
+
+    Example:
+        >>> from periop.models.neural.transformer import Transformer
+        >>> ages, died = [[age] for age in range(20, 100)], [age > 80 for age in range(20, 100)]
+        >>> Transformer(blocks=1, epochs=2).fit(ages, died).predict_proba([[85]]).shape
+        (1, 2)
+    """
 
     blocks: Layers = 2
     width: Width = 32

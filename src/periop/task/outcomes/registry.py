@@ -9,6 +9,7 @@ import polars as pl
 
 from periop.core.errors import InputError, suggestion
 from periop.core.options import parse_options
+from periop.core.plugins import Registry, subclass_of
 from periop.extract.records import Records
 from periop.task.outcomes.aki import AkiOutcome
 from periop.task.outcomes.base import FOLLOW_UP, Outcome
@@ -25,6 +26,15 @@ KINDS: dict[str, type[Outcome]] = {
     "coded": CodedOutcome,
     "any": AnyOutcome,
 }
+
+
+def _adopted(name: str, given: Any) -> type[Outcome]:
+    if getattr(subclass_of(Outcome, given).model_fields.get("kind"), "default", None) != name:
+        raise TypeError(f"it needs the field `kind: str = {name!r}`")
+    return given
+
+
+OUTCOMES = Registry("outcome", KINDS, _adopted)
 
 
 def parse_outcomes(mapping: Any, folder: Path | None = None) -> dict[str, Outcome]:
@@ -70,11 +80,9 @@ def _parse_outcome(name: str, settings: Any, folder: Path | None) -> Outcome:
     given = dict(settings) if isinstance(settings, Mapping) else {}
     if "kind" in given:
         kind = str(given["kind"])
-        if kind not in KINDS:
-            raise InputError(f"unknown kind '{kind}'. {suggestion(kind, KINDS)}")
         if kind == "coded" and not given.keys() & {"codes", "icd9", "icd10"}:
             given["codes"] = name
-        return parse_options(KINDS[kind], given, folder)
+        return parse_options(OUTCOMES.named(kind, "kind"), given, folder)
     if "column" in given:
         return parse_options(ColumnOutcome, given, folder)
     if "where" in given:
