@@ -29,7 +29,9 @@ SHOWN = {"auroc": "AUROC", "auprc": "AUPRC", "log_loss": "log loss", "calibratio
 def results(task: str, kinds: Iterable[str]) -> Iterator[Result]:
     study = load_study(EXAMPLES / TASKS[task])
     design = Design.of(study, build_analysis(study))
-    [split], _ = make_splits(study.validation, design.analysis, design.targets, study.seed, study.timezone)
+    [split], _ = make_splits(
+        study.validation, design.analysis, design.targets, study.seed, study.timezone
+    )
     part = design.fit_steps(split)
     training, test = design.inputs(part, split.train), design.inputs(part, split.test)
     labels, patients = design.training_labels(split), design.patients[split.train]

@@ -49,7 +49,19 @@ class ValidationSize:
 def development_size(
     parameters: int, prevalence: float, *, r2: float | None = None, auroc: float | None = None
 ) -> DevelopmentSize:
-    """The rows needed to fit that many candidate parameters, given an expected R² or AUROC."""
+    """How many rows are needed to develop a model.
+
+    Args:
+        parameters: How many candidate parameters it has.
+        prevalence: The share of rows with the outcome.
+        r2: The Cox-Snell R² that is expected. By default it is 15% of the largest possible.
+        auroc: The AUROC that is expected, in place of `r2`.
+
+    Example:
+        >>> from periop.evaluation.sample_size import development_size
+        >>> development_size(24, prevalence=0.174, r2=0.288).needed
+        662
+    """
     _require_between("prevalence", prevalence, 0, 1)
     _require_between("parameters", parameters, 0, math.inf)
     if r2 is not None and auroc is not None:
@@ -81,7 +93,20 @@ def validation_size(
     slope_width: float = 0.2,
     auroc_width: float = 0.1,
 ) -> ValidationSize:
-    """The rows needed to validate a calibrated model, for 95% intervals of these whole widths."""
+    """How many rows are needed to validate a calibrated model.
+
+    Args:
+        prevalence: The share of rows with the outcome.
+        auroc: The AUROC that is expected.
+        oe_width: The whole width of the 95% interval wanted for observed over expected events.
+        slope_width: The same for the calibration slope.
+        auroc_width: The same for the AUROC.
+
+    Example:
+        >>> from periop.evaluation.sample_size import validation_size
+        >>> validation_size(prevalence=0.1, auroc=0.8).needed
+        4196
+    """
     _require_between("prevalence", prevalence, 0, 1)
     for width in (oe_width, slope_width, auroc_width):
         _require_between("an interval's width", width, 0, math.inf)

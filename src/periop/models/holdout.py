@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from periop.task.targets.binary import BINARY
+
 INNER_FOLDS = 5
 
 
@@ -29,4 +31,4 @@ def validation_rows(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.nda
 
 
 def has_both_classes(labels: np.ndarray) -> bool:
-    return bool(((labels == 1).any(axis=0) & (labels == 0).any(axis=0)).all())
+    return BINARY.can_fit(labels)

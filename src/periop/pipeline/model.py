@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from periop.core.options import parse_options
 from periop.extract.cleaning.missing_codes import LARGE, NEGATIVE
@@ -121,8 +120,8 @@ class Model:
         outside = cohort_warnings(rows, manifest.cohort)
         warnings = manifest.input_checks.warnings(inputs, manifest.profile, self.features, outside)
         frames = []
-        for outcome, logits in self.fitted.logits(inputs).items():
-            risk, threshold = expit(logits), manifest.outcomes[outcome].threshold
+        for outcome, risk in self.fitted.predict(inputs).items():
+            threshold = manifest.outcomes[outcome].threshold
             columns = {
                 "case_id": rows["case_id"],
                 "patient_id": rows["patient_id"],
@@ -139,7 +138,8 @@ class Model:
 
     def _explained(self, inputs: pl.DataFrame, outcome: str) -> dict[str, pl.Series]:
         ends = self.fitted.logit_range(inputs, outcome) if inputs.height else None
-        low, high = expit(ends) if ends else np.full((2, inputs.height), np.nan)
+        predict = self.fitted.target(outcome).predict
+        low, high = map(predict, ends) if ends else np.full((2, inputs.height), np.nan)
         values = self.fitted.contributions(inputs, outcome)[1]
         main = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :MAIN_FACTORS]
         used = {place: inputs.to_series(place) for place in np.unique(main).tolist()}

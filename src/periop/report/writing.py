@@ -42,7 +42,9 @@ def write_report(evidence: Evidence, statistics: Statistics, folder: Path) -> No
             Section("Table 1", characteristics.blocks(statistics)),
             Section("Case mix", added if validated else []),
             *(
-                Section(f"Results: {found.name}", SECTIONS[found.target.kind].results(evidence, found))
+                Section(
+                    f"Results: {found.name}", SECTIONS[found.target.kind].results(evidence, found)
+                )
                 for found in outcomes
             ),
             *(

@@ -100,12 +100,11 @@ def _measure_outcome(
             )
         ]
     saved, cohort = evidence.models[0], describe_outcome(pooled, outcome)
+    given = vars(cohort) | _thresholds(evidence, outcome, each) | _pairs(evidence, each)
     found = BinaryStatistics(
-        **vars(cohort),
+        **given,
         metrics=tidy(metrics),
         curves=curves(each),
-        **_thresholds(evidence, outcome, each),
-        **_pairs(evidence, each),
         added_value=tidy(_added_value(pooled, outcome, each)),
         subgroups=tidy(groups.in_subgroups(evidence, each[saved])),
         folds=tidy(groups.in_folds(evidence, each[saved])),

@@ -20,8 +20,8 @@ from periop.report.tabulate import TOP_ROWS, frame_table
 _TOP_FEATURES, _DEPENDENCE_PANELS, _MOST_LEVELS, _MOST_DOTS = 12, 4, 5, 2000
 _MOST_COMPARED = 20
 _SHADES = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 4))
-_EFFECT = "Effect on the log odds"
-_SIZE = "Mean size of effect (log odds)"
+_EFFECT = "Effect on the {}"
+_SIZE = "Mean size of effect ({})"
 _METHODS = {
     "permutation": (
         "Permutation importance",
@@ -73,7 +73,7 @@ def blocks(evidence: Evidence) -> list[Block]:
 def _shap(evidence: Evidence, outcome: str, explanation: Explanation) -> list[Block]:
     order = explanation.ranking
     top = [index for index in order[:_TOP_FEATURES] if explanation.importance[index] > 0]
-    if not top or len(explanation.case_ids) < 20:
+    if not top or len(explanation.rows) < 20:
         return []
     table = pl.DataFrame(
         {
@@ -84,14 +84,9 @@ def _shap(evidence: Evidence, outcome: str, explanation: Explanation) -> list[Bl
     )[order]
     basis = (
         f"{'Exact' if explanation.exact else 'Sampled'} SHAP values of the {explanation.model} "
-        f"model for {len(explanation.case_ids):,} held-out cases."
+        f"model for {len(explanation.rows):,} held-out cases."
     )
-    patients = pl.DataFrame({"case_id": explanation.case_ids}).join(
-        evidence.analysis.rows.select("case_id", "patient_id"),
-        "case_id",
-        "left",
-        maintain_order="left",
-    )["patient_id"]
+    patients = evidence.analysis.rows["patient_id"][explanation.rows]
     return [
         Figure(
             f"{outcome}_shap_importance",
@@ -101,7 +96,7 @@ def _shap(evidence: Evidence, outcome: str, explanation: Explanation) -> list[Bl
                 charts.bars,
                 labels=[explanation.features[index].label for index in top],
                 series={"": pl.DataFrame({"value": explanation.importance[top]})},
-                x=Scale(_SIZE),
+                x=Scale(_SIZE.format(explanation.target.scale)),
             ),
         ),
         Figure(
@@ -174,7 +169,9 @@ def _draw_beeswarm(
         for label, color in key.items()
     ]
     labels = [_row_label(explanation, index, patients) for index in top]
-    axes = charts.labeled_rows(canvas, labels, Scale(_EFFECT), legend)
+    axes = charts.labeled_rows(
+        canvas, labels, Scale(_EFFECT.format(explanation.target.scale)), legend
+    )
     x = explanation.contributions[:_MOST_DOTS, top].T
     y = np.array([row + _swarm(effects, np.ptp(x) / 80 + 1e-12) for row, effects in enumerate(x)])
     shade = np.array(
@@ -203,12 +200,12 @@ def _shades(values: pl.Series) -> np.ndarray:
 def _draw_dependence(
     canvas: Canvas, explanation: Explanation, top: list[int], patients: pl.Series
 ) -> None:
-    rows, step = -(-len(top) // 2), 1.72
+    rows, step, effect = -(-len(top) // 2), 1.72, _EFFECT.format(explanation.target.scale)
     canvas.set_size_inches(WIDTH, rows * step + TOP - 0.08)
     for place, index in enumerate(top):
         feature, (row, column) = explanation.features[index], divmod(place, 2)
         box = (0.56 + 1.66 * column, 0.46 + step * (rows - 1 - row), 1.3, 1.18)
-        axes = panel(canvas, box, feature.label_with_unit, "" if column else _EFFECT)
+        axes = panel(canvas, box, feature.label_with_unit, "" if column else effect)
         axes.locator_params(nbins=3)
         values = as_described(feature, explanation.inputs[feature.name])
         effects = explanation.contributions[:, index]
@@ -303,12 +300,9 @@ def _across_outcomes(explanations: dict[str, Explanation]) -> Figure:
         outcome: pl.DataFrame({"value": [float(each.get(feature, 0)) for feature in top]})
         for outcome, each in by_outcome.items()
     }
-    draw = partial(
-        charts.bars,
-        labels=[f.label for f in top],
-        series=series,
-        x=Scale(_SIZE),
-    )
+    scales = " or ".join(dict.fromkeys(each.target.scale for each in explanations.values()))
+    x = Scale(_SIZE.format(scales))
+    draw = partial(charts.bars, labels=[f.label for f in top], series=series, x=x)
     caption = (
         "Inputs in order of their mean SHAP importance over the outcomes. Bars follow the "
         "legend's order."
