@@ -144,7 +144,7 @@ def _missing_codes(problems: Iterable[Problem]) -> dict[str, list[Any]]:
 
 
 def _missing_follow_up(extract: Extract) -> str | None:
-    """Deaths were being recorded at least until the last one; lab-day studies need such a date."""
+    """Deaths were being recorded at least until the last one; some studies need such a date."""
     patients = extract.patients
     if extract.cases is not None or patients is None or not patients["died"].count():
         return None

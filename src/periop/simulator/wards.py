@@ -111,7 +111,7 @@ def simulate_wards(
     }
     results = measure(rng, simulation, taken, levels, {**orders, "gas": 0.05 + 0.7 * in_icu})
     sessions = on_dialysis[:, None] & (severity < _HOME) & (np.arange(_CHARTED_DAYS) % 2 == 0)
-    lab_days = rows(
+    truth = rows(
         np.ones_like(tested),
         patient_id=patient_ids,
         day=days,
@@ -119,7 +119,7 @@ def simulate_wards(
         death7_risk=risk,
     )
     with_results = results.select("patient_id", day=pl.col("time") // DAY * DAY)
-    lab_days = lab_days.join(with_results, ["patient_id", "day"], "semi", maintain_order="left")
+    truth = truth.join(with_results, ["patient_id", "day"], "semi", maintain_order="left")
     return {
         "patients": rows(
             np.ones(count, dtype=bool),
@@ -133,7 +133,7 @@ def simulate_wards(
             rng, simulation, results.sort("patient_id", "time", maintain_order=True)
         ),
         "events": rows(sessions, patient_id=patient_ids, time=days + 4 * HOUR, event="dialysis"),
-        "truth/lab_days": lab_days.cast({"death7": pl.Int8}),
+        "truth/lab_days": truth.cast({"death7": pl.Int8}),
     }
 
 
