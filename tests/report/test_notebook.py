@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -141,6 +142,21 @@ def test_counts_as_shown_become_numbers_and_names_stay_text(tmp_path):
         "level": ["007", "2", "3"], "Rows": [1234567, None, None], "=p": [-0.5, None, 1000.25],
         "range": ["1 to 2", "3", "4"], "met": [True, None, False],
     }  # fmt: skip
+
+
+def test_intervals_and_an_equation_are_numbers_too(run, tmp_path):
+    write_csv(pl.DataFrame({"Caught": ["94 (83 to 98)", None]}), tmp_path / "calls.csv", False)
+    found = read_table(tmp_path / "calls.csv", []).row(0, named=True)
+    assert found == {"Caught": 94, "Caught, low": 83, "Caught, high": 98}
+    assert run.table("icu_logistic_equation")["Coefficient"].dtype == pl.Float64
+
+
+def test_a_run_of_format_1_opens():
+    run = periop.load_run(Path(__file__).parent / "run_v1")
+    auroc = run.metrics.filter(model="lightgbm", metric="auroc")["value"].item()
+    line = run.figure("roc").axes[0].lines[0]
+    assert np.trapezoid(line.get_ydata(), line.get_xdata()) == pytest.approx(auroc, abs=0.01)
+    assert run.table("splits")["Test cases"].sum() == 500
 
 
 def test_a_name_may_be_short_and_a_wrong_one_gets_a_suggestion(run):

@@ -35,7 +35,7 @@ def simulate(
 
     Example:
         >>> folder = periop.simulate(100, "children", population="children", seed=1)
-        >>> (folder / "cases.parquet").exists()
+        >>> (folder / "cases").exists()
         True
     """
     settings = {

@@ -25,8 +25,9 @@ class EditableFigure(Canvas):
 
     def savefig(self, fname: Any, **settings: Any) -> None:
         # Margins are fixed in inches, so without "tight" an added title would be cut off.
+        settings = {"dpi": DPI, "bbox_inches": "tight", **settings}
         with report_style():
-            super().savefig(fname, **{"dpi": DPI, "bbox_inches": "tight"} | settings)
+            super().savefig(fname, **settings)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         picture = io.BytesIO()

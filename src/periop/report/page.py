@@ -52,7 +52,13 @@ def write_csv(frame: pl.DataFrame, path: Path, synthetic: bool) -> None:
 
 
 def text_columns(frame: pl.DataFrame) -> list[str]:
-    return frame.select(pl.selectors.string(include_categorical=True), pl.col(pl.Enum)).columns
+    """Without decimals that are text only to keep their digits, as an equation's are."""
+    text = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
+    return [
+        each.name
+        for each in text
+        if each.cast(pl.Float64, strict=False).has_nulls() or not each.str.contains(r"\.").any()
+    ]
 
 
 def _data(table: Table) -> pl.DataFrame:

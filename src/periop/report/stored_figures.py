@@ -71,7 +71,7 @@ def restore(canvas: Canvas, figure: Stored) -> None:
         axes.axison = panel["framed"]
         axes.spines["left"].set_visible(panel["left_spine"])
     for text in figure["texts"]:
-        canvas.text(*text["points"], "").set(**_properties(text))
+        canvas.text(text["points"][0], text["points"][1], "").set(**_properties(text))
     add_legend(canvas, [Line2D([], [], **_properties(line)) for line in figure["legend"]])
 
 
@@ -123,7 +123,7 @@ def _stored_mark(artist: Artist) -> Stored:
         case Text():
             kind, points = "text", artist.get_position()
         case AxesImage() if artist.colorbar:
-            grid = np.ma.filled(artist.get_array(), np.nan)  # type: ignore[type-var]
+            grid = np.ma.filled(np.ma.asarray(artist.get_array()), np.nan)
             return {"kind": "grid", "points": grid, "label": artist.colorbar.ax.get_ylabel()}
         case _:
             raise TypeError(f"A figure's {type(artist).__name__} cannot be stored for editing.")
@@ -143,11 +143,11 @@ def _restore_mark(axes: Axes, mark: Stored) -> None:
     if kind == "grid":
         color_grid(axes, np.array(points), mark["label"])
         return
-    style = _properties(mark) | {"transform": _transforms(axes)[mark["units"]]}
+    style: Stored = _properties(mark) | {"transform": _transforms(axes)[mark["units"]]}
     if kind == "line":
         axes.add_line(Line2D(*np.array(points), **style))
     elif kind == "text":
-        axes.text(*points, "").set(**style)
+        axes.text(points[0], points[1], "").set(**style)
     elif kind == "shape":
         axes.add_patch(Polygon(points, **style))
     else:

@@ -8,7 +8,8 @@ import polars as pl
 from periop.report.wording import DASH, HIDDEN, count
 
 _NO_NUMBER = [DASH, HIDDEN, count(1), ""]
-_WITH_SHARE = r"^([\d,]+) \(([<>]?[\d.]+)%\)$"  # as `wording.share` writes it
+# A number, perhaps with its share or its interval: `288 (11.9%)`, `94 (83 to 98)`.
+_CELL = r"^(?<value>\S+)(?: \((?:(?<share>\S+)%|(?<low>\S+) to (?<high>\S+))\))?$"
 _ESCAPED = r"^'(\s*[=@+\-]|[\t\r])"  # so that a spreadsheet would not run it
 
 
@@ -27,12 +28,14 @@ def _typed(column: pl.Series) -> Iterator[pl.Series]:
     if known.count() and known.drop_nulls().is_in(["true", "false"]).all():
         yield known == "true"
         return
-    digits = known.str.replace(_WITH_SHARE, "$1").str.replace_all(r",(\d{3})\b", "$1")
-    for kind in (pl.Int64, pl.Float64) if known.count() else (pl.Float64,):
-        numbers = digits.str.replace("−", "-").cast(kind, strict=False)
-        if numbers.count() == known.count():
-            yield numbers
-            if (shares := known.str.extract(_WITH_SHARE, 2)).count():
-                yield shares.cast(pl.Float64, strict=False).alias(f"{column.name}, %")
-            return
-    yield column
+    plain = known.str.replace_all(r",(\d{3})\b", "$1").str.replace_all("−", "-")
+    value, *others = plain.str.extract_groups(_CELL).struct.unnest()
+    numbers = value.cast(pl.Float64, strict=False)
+    if numbers.count() < known.count():
+        yield column
+        return
+    whole = value.cast(pl.Int64, strict=False)
+    yield (whole if 0 < whole.count() == numbers.count() else numbers).alias(column.name)
+    for part, ending in zip(others, ("%", "low", "high"), strict=True):
+        if part.count():
+            yield part.cast(pl.Float64, strict=False).alias(f"{column.name}, {ending}")

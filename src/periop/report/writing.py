@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from periop.evaluation.evidence import Evidence
 from periop.evaluation.statistics import Statistics
@@ -60,7 +61,7 @@ def write_report(evidence: Evidence, statistics: Statistics, folder: Path) -> No
         ],
     )
     write_csv(statistics.metrics, folder / "metrics.csv", evidence.synthetic)
-    about = write_page(page, folder / "report.html") | {
+    about: dict[str, Any] = write_page(page, folder / "report.html") | {
         "format": FORMAT,
         "title": page.title,
         "subtitle": page.subtitle,
