@@ -100,7 +100,7 @@ def _measure_outcome(
             )
         ]
     saved, cohort = evidence.models[0], describe_outcome(pooled, outcome)
-    given = vars(cohort) | _thresholds(evidence, outcome, each) | _pairs(evidence, each)
+    given: Record = vars(cohort) | _thresholds(evidence, outcome, each) | _pairs(evidence, each)
     found = BinaryStatistics(
         **given,
         metrics=tidy(metrics),

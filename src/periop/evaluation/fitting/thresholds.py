@@ -2,21 +2,17 @@
 
 import numpy as np
 
+from periop.evaluation.ranking import Ranking
 from periop.study.validation import ThresholdRule
 
 
 def choose_threshold(rule: ThresholdRule, label: np.ndarray, score: np.ndarray) -> float | None:
     """The threshold that meets the rule, or None where none does."""
-    order = np.argsort(-score, kind="stable")
-    ranked = score[order]
-    last_of_tie = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
-    events = int(label.sum())
-    if events in (0, len(label)):
+    ranking = Ranking(label, score)
+    if not ranking.defined:
         return None
-    flagged = last_of_tie + 1
-    caught = np.cumsum(label[order], dtype=np.int64)[last_of_tie]
-    sensitivity = caught / events
-    specificity = (len(label) - events - (flagged - caught)) / (len(label) - events)
+    flagged, caught, events = ranking.ends, ranking.true, ranking.events
+    sensitivity, specificity = caught / events, (ranking.others - ranking.false) / ranking.others
 
     target = rule.target or 0.0
     match rule.rule:
@@ -32,4 +28,4 @@ def choose_threshold(rule: ThresholdRule, label: np.ndarray, score: np.ndarray) 
             candidates = np.flatnonzero(caught / flagged >= target)
         case _:
             candidates = np.flatnonzero(flagged / len(label) <= target)
-    return float(ranked[last_of_tie[candidates[-1]]]) if len(candidates) else None
+    return float(score[ranking.order[flagged[candidates[-1]] - 1]]) if len(candidates) else None
