@@ -46,8 +46,7 @@ DESIGNS = {
 class Population:
     def __init__(self, folder: Path) -> None:
         truth = pl.read_parquet(folder / "truth" / "cases").drop("patient_id")
-        cases = pl.read_parquet(folder / "cases").join(truth, "case_id").sort("case_id")
-        self.cases = cases.with_columns(prediction_id="case_id")
+        self.cases = pl.read_parquet(folder / "cases").join(truth, "case_id").sort("case_id")
         inputs = self.cases.select(
             pl.col("asa").str.head(1).cast(pl.Float64, strict=False),
             "age", "emergency", "weight", "height", "spo2_preop",
