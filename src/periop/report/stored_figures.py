@@ -123,7 +123,7 @@ def _stored_mark(artist: Artist) -> Stored:
         case Text():
             kind, points = "text", artist.get_position()
         case AxesImage() if artist.colorbar:
-            grid = np.ma.filled(np.ma.asarray(artist.get_array()), np.nan)
+            grid: np.ndarray = np.ma.filled(np.ma.asarray(artist.get_array()), np.nan)
             return {"kind": "grid", "points": grid, "label": artist.colorbar.ax.get_ylabel()}
         case _:
             raise TypeError(f"A figure's {type(artist).__name__} cannot be stored for editing.")
