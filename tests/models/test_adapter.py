@@ -48,7 +48,7 @@ SAVED = {
     "binned": ensemble.HistGradientBoostingClassifier(max_iter=10),
     "bagged": ensemble.BaggingClassifier(GaussianNB(), 3),
     "voting": ensemble.VotingClassifier(
-        [("a", GaussianNB()), ("b", LinearSVC()), ("c", LogisticRegression())]
+        [("a", GaussianNB()), ("b", LogisticRegression())], voting="soft"
     ),
     "margin": LinearSVC(),
     "calibrated": CalibratedClassifierCV(LinearSVC(), cv=2),
@@ -78,6 +78,14 @@ def test_a_pipeline_gives_the_risks_that_it_gives_by_itself():
     expected = by_name(["ward"]).fit(X.to_pandas(), Y).predict_proba(NEW.to_pandas())[:, 1]
     risks = expit(fit_entry(by_name(["ward"]), X, Y).logits(NEW)["event"])
     np.testing.assert_allclose(risks, expected, atol=1e-5)
+
+
+def test_an_estimator_that_only_says_yes_or_no_gives_each_answers_event_rate():
+    fitted = fit_entry(ensemble.VotingClassifier([("a", GaussianNB())]), X, Y)
+    risks = expit(fitted.logits(NEW)["event"])
+    assert len(set(risks)) == 2
+    for risk in set(risks):
+        assert NEW_Y[risks == risk].mean() == pytest.approx(risk, abs=0.12)
 
 
 def test_the_seed_fills_only_an_open_random_state():

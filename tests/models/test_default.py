@@ -67,7 +67,7 @@ def test_comes_near_the_true_risks_and_is_calibrated():
 
 def test_contributions_are_the_shapley_values_by_brute_force():
     model, players = fitted(), X.width
-    assert model.tables_
+    assert model.trees_
     base, values = model.contributions(NEW[:4])
     for row in range(4):
         patient = NEW[[row] * X.height]

@@ -174,7 +174,7 @@ def _each_rows(known: Known, table: str, as_polars: bool) -> Iterator[Any]:
     edges = np.searchsorted(long["row"].to_numpy(), np.arange(known.rows.height + 1)).tolist()
     # A category would list other patients' names, and those still to come.
     long = long[:, columns].with_columns(pl.selectors.categorical().cast(pl.String))
-    whole = long if as_polars else long.to_pandas()
+    whole: Any = long if as_polars else long.to_pandas()
     for row in range(known.rows.height):
         part = whole[edges[row] : edges[row + 1]]
         yield part if as_polars else part.reset_index(drop=True)

@@ -56,7 +56,9 @@ def _adopted(name: str, given: Any) -> Path | str:
     return given
 
 
-SOURCES = Registry("source", {path.stem: path for path in FOLDER.glob("*.sql")}, _adopted)
+SOURCES: Registry[Path | str] = Registry(
+    "source", {path.stem: path for path in FOLDER.glob("*.sql")}, _adopted
+)
 
 
 def load_script(options: ReadingOptions) -> Script:

@@ -114,7 +114,10 @@ def _descend(
     coefficients: np.ndarray,
     logits: np.ndarray,
 ) -> None:
-    """Preconditioned conjugate gradients, in place. No BLAS, whose sums vary with its threads."""
+    """Preconditioned conjugate gradients, in place. No BLAS, whose sums vary with its threads.
+
+    The Newton step of `likelihood.py` would cost the square of the thousands of terms.
+    """
     penalty = np.r_[1.0, ridges[1:]]
     direction = previous = np.zeros_like(coefficients)
     previous_size = np.inf
