@@ -259,8 +259,7 @@ def test_a_lab_in_another_unit_needs_its_factor(run, test, old, new, factor):
 def test_a_column_that_the_study_rewrote_is_not_taken_raw(tmp_path):
     study = flat_study(CASES, derive={"noise": "noise / 2"})
     run = periop.run(study, tmp_path / "run")
-    with pytest.raises(InputError, match="changed the column 'noise' under `derive`"):
-        periop.predict(run.model, CASES)
+    assert_frame_equal(periop.predict(run.model, CASES), periop.predict(run.model, study))
     halved = {"data": CASES.with_columns(pl.col("noise") / 2), "derive": {"noise": "noise"}}
     assert_frame_equal(periop.predict(run.model, halved), periop.predict(run.model, study))
 

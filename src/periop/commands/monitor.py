@@ -52,7 +52,22 @@ class Monitoring:
 def monitor(
     model: str | Path | Model, study: Any, output: str | Path, *, overwrite: bool = False
 ) -> Monitoring:
-    """`study` may also be the data itself, or a server's store. Outcomes are optional."""
+    """Compare new data with what a model was developed on, and say what to do.
+
+    Args:
+        model: A run folder, its `model/` folder, or what `load_model` gave.
+        study: A study, the data itself, or a server's folder. With outcomes, results are checked.
+        output: The folder to write.
+        overwrite: Whether to replace an earlier output.
+
+    Returns:
+        The verdict, and what was found.
+
+    Example:
+        >>> later = periop.simulate(300, "this-year", seed=1)
+        >>> periop.monitor("periop-demo/run", later, "monitoring").findings.columns
+        ['check', 'subject', 'text', 'action']
+    """
     frozen = load_model(model)
     loaded = study_for_data(study)
     protect_inputs(output, loaded, model)
@@ -77,7 +92,7 @@ def _of_store(model: Model, study: Study) -> Study:
     """The store's tables, with the model's horizons of death, followed up to the last result."""
     if not model.manifest.plan.schedule.follows_results:
         raise InputError(
-            "A server's store holds only the laboratory feed, and this is not a lab-day model. "
+            "A server's store holds only the laboratory feed, and this model does not follow it. "
             "Monitor it on an extract."
         )
     began, tables = feed_began(study.data), read_store(study.data)

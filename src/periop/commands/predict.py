@@ -50,15 +50,9 @@ def predict(
         predicted_at, outcome, risk, flagged and warnings.
 
     Example:
-        >>> import periop
-        >>> import polars as pl
-        >>> cases = pl.DataFrame({"age": [40 + n % 50 for n in range(200)]})
-        >>> cases = cases.with_columns(icu=pl.col("age") + pl.int_range(200) * 37 % 60 > 105)
-        >>> study = {"data": cases, "outcomes": {"icu": {"column": "icu"}}, "predictors": ["age"]}
-        >>> run = periop.run(study | {"models": ["logistic"]}, "run")
-        >>> risks = periop.predict(run.model, pl.DataFrame({"age": [45, 85]}))
-        >>> risks["flagged"].to_list()
-        [False, True]
+        >>> new = periop.simulate(10, "new-cases", seed=1)
+        >>> periop.predict("periop-demo/run", new).columns[:5]
+        ['case_id', 'patient_id', 'predicted_at', 'outcome', 'risk']
     """
     loaded = load_model(model)
     study = study_for_data(data)

@@ -75,7 +75,33 @@ def serve(
     quiet_after: str = "30min",
     silent: bool = False,
 ) -> None:
-    """Serve until Ctrl-C or SIGTERM. `folder` holds the tokens, the audit trail and the store."""
+    """Serve saved models until Ctrl-C or SIGTERM.
+
+    Args:
+        models: Run folders, their `model/` folders, or what `load_model` gave.
+        host: The address to listen on.
+        port: The port of the API and the pages.
+        folder: Holds the tokens, the audit trail and the feed's store.
+        timezone: Where days begin, and of times without an offset; by default the model's.
+        tls_cert: A certificate file, for HTTPS.
+        tls_key: Its key.
+        mllp_port: The port of a laboratory's HL7 v2 feed. Without it there is no feed.
+        mllp_host: The feed's address, if not `host`.
+        mllp_allow: The addresses or networks that may send messages.
+        mllp_tls: Whether the feed uses the certificate too.
+        mllp_client_ca: The authority whose certificates the senders must show.
+        history: An extract or a study of earlier results, for the first risks to look back on.
+        critical_values: The laboratory's own limits, as a CSV file.
+        quiet_after: How long the feed may be silent before the worklist says so.
+        silent: Whether to store the feed's risks without showing them, for a trial.
+
+    Example:
+        `periop.serve("run", port=8000)` runs until it is stopped. It checks its options first:
+
+        >>> periop.serve("run", history="extract")
+        Traceback (most recent call last):
+        periop.core.errors.InputError: The options for the HL7 feed need --mllp-port.
+    """
     if mllp_port is None and (
         history is not None
         or critical_values

@@ -22,9 +22,24 @@ def validate(
     recalibrate: bool = False,
     overwrite: bool = False,
 ) -> Run:
-    """The study gives the data, cohort, outcomes and comparators; the model brings its features.
+    """Test a saved model on other data, and write the report.
 
-    `recalibrate` also saves an updated model in the run folder.
+    Args:
+        model: A run folder, its `model/` folder, or what `load_model` gave. It brings its own
+            features, derived columns and thresholds.
+        study: Gives the data, cohort, outcomes and comparators.
+        output: The folder to write.
+        recalibrate: Whether to save an updated model there too.
+        overwrite: Whether to replace an earlier output.
+
+    Returns:
+        The run, with its metrics and predictions.
+
+    Example:
+        >>> other = periop.simulate(400, "other-hospital", seed=1)
+        >>> study = {"data": other, "outcomes": {"aki": {"kind": "aki"}}}
+        >>> periop.validate("periop-demo/run", study, "external").report.name
+        'report.html'
     """
     frozen, loaded = load_model(model), load_study(study)
     protect_inputs(output, loaded, model)

@@ -1,7 +1,8 @@
 """Score new data shard by shard, and keep only what the checks need."""
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from periop.extract.reading import Extract
 from periop.extract.records import Records
 from periop.pipeline.mismatch import FAR
 from periop.pipeline.model import Model
+from periop.pipeline.row_checks import outside_cohort
 from periop.pipeline.scoring import Scored, score_extract
 from periop.task.cohort import CohortOptions
 from periop.task.outcomes.base import Outcome
@@ -36,6 +38,7 @@ class Observed:
     names: pl.DataFrame  # by month, how many patients or cases had each test, signal or drug
     levels: pl.DataFrame  # by month, how many latest values lie far from those of development
     quality: Quality
+    outside: Counter[str] = field(default_factory=Counter)  # rows, by the cohort's condition
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class _Job:
             pl.concat([_NAMES.to_frame(), *names]),
             _levels(self.model, inputs, keys),
             scored.quality,
+            Counter({key: len(own) for key, own in outside_cohort(rows, manifest.cohort).items()}),
         )
 
     def _if_real(self, time: pl.Expr) -> pl.Expr:
@@ -84,6 +88,7 @@ def observe(
         _totals([part.names for part in parts], "table", "name", "month"),
         _totals([part.levels for part in parts], "feature", "month"),
         quality,
+        sum((part.outside for part in parts), Counter()),
     )
 
 

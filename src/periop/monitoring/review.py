@@ -10,6 +10,7 @@ from periop.monitoring.periods import ENOUGH_PATIENTS, FEWEST_SHOWN_PATIENTS, Pe
 from periop.monitoring.results import check_results
 from periop.monitoring.risks import check_risks
 from periop.pipeline.model import Model
+from periop.pipeline.row_checks import shares_outside
 
 # Most pressing first: a model refitted to broken data would be broken too.
 ADVICE: dict[Action, str] = {
@@ -68,7 +69,7 @@ def review(model: Model, observed: Observed, from_feed: bool) -> Review:
 
 
 def _caveats(model: Model, observed: Observed, recent: Period) -> list[Finding]:
-    texts, period = [], model.manifest.period
+    texts, period = shares_outside(observed.outside, observed.rows.height), model.manifest.period
     if recent.first is None:
         texts.append(
             "The data has no times, or none with a real date, so it cannot be followed by month: "

@@ -21,12 +21,16 @@ from periop.extract.cleaning.column_typing import Typer
 from periop.extract.columns import CANONICAL, CODED, find_column, loose
 from periop.extract.options import AS_GIVEN, ColumnType
 from periop.extract.parsing.inference import column_type
+from periop.extract.parsing.numerals import to_numbers
 from periop.extract.parsing.values import is_textual
 from periop.extract.quality import Quality
 from periop.pipeline.profile import Summary
 
+TAKEN_RAW = "taken as raw, but say so if it is derived already"
+TAKEN_READY = "taken as derived already, judging by its values"
+
 # Log odds. Raw is the way to send a column, so ready-made needs more evidence.
-_SURELY_RAW, _SURELY_READY = math.log(10), math.log(100)
+_LIKELY_RAW, _SURELY_RAW, _SURELY_READY = math.log(2), math.log(10), math.log(100)
 _MOST_FROM_A_ROW = 7.0  # an outlier is unlike either, and must not decide for the others
 _MOST_WITNESSES = 10  # rows of one cohort share its shift, so more of them prove no more
 _MIXED_SHARE = 0.1
@@ -83,6 +87,12 @@ class Derivations(Options):
         return needed
 
 
+def guesses(quality: Quality) -> list[str]:
+    """In words, each column that only its values showed to be raw or ready-made."""
+    taken = TAKEN_RAW, TAKEN_READY
+    return [f"cases, {name}: {issue}" for _, name, issue, _ in quality.issues if issue in taken]
+
+
 @dataclass
 class Deriver:
     """Completes the typed cases of one request or extract.
@@ -92,7 +102,6 @@ class Deriver:
         ready_made: Columns that the caller states are derived already.
         from_messages: Whether the cases come from FHIR, whose units, times and sexes are its own.
         used: Afterward, the columns that something was derived from.
-        notes: Afterward, what was decided from the values alone.
     """
 
     saved: Derivations
@@ -100,7 +109,6 @@ class Deriver:
     ready_made: Collection[str] = ()
     from_messages: bool = False
     used: set[str] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
 
     def __call__(self, cases: pl.DataFrame, typer: Typer) -> pl.DataFrame:
         measured: dict[str, pl.Series] = {}
@@ -160,7 +168,9 @@ class Deriver:
             derived = self._derived(cases, name, column, typer)
             doubtful &= derived[own].ne_missing(cases[own])
         evidence = self._evidence(cases[own].filter(doubtful), name, column, typer)
-        if can_derive and evidence >= _SURELY_RAW:
+        if can_derive and evidence >= _LIKELY_RAW:
+            if evidence < _SURELY_RAW:
+                typer.count(name, TAKEN_RAW, "kept", doubtful.sum())
             if derived is None:
                 as_raw = _retyped(cases[own], column.raw_type or column.type, typer, typer.quality)
                 derived = self._derived(cases.with_columns(as_raw), name, column, typer)
@@ -178,7 +188,7 @@ class Deriver:
                     f"The model's study changed the column '{name}' under `derive`, and these "
                     f"values do not show whether that was done already. {_how(name, column)}"
                 )
-            self.notes.append(f"cases, {name}: taken as derived already, judging by its values")
+            typer.count(name, TAKEN_READY, "kept", doubtful.sum())
         ready = self._taken_ready(cases, own, column, typer)
         if derived is None or own not in measured:
             return ready
@@ -230,6 +240,8 @@ class Deriver:
             summary.log_likelihood(_retyped(values, kind, typer, Quality())[values.name])
             for summary, kind in ways
         )
+        if column.type == "number" and is_textual(values.dtype):  # SQL gives 2, and never II
+            ready = np.where(to_numbers(values)["unreadable"], -np.inf, ready)
         each = np.clip(raw - ready, -_MOST_FROM_A_ROW, _MOST_FROM_A_ROW)
         if min((each > _SURELY_READY).mean(), (each < -_SURELY_READY).mean()) > _MIXED_SHARE:
             return 0.0

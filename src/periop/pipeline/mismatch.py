@@ -20,9 +20,10 @@ from periop.pipeline.profile import Summary, as_numbers
 FEWEST_TO_STOP = 20  # a few patients may all be unusual, or all lack a test
 FAR = 1.8  # the nearest common pair of units, mEq/L and mmol/L of calcium, differ twofold
 _USUALLY = 0.5
+_BEYOND_ILLNESS = 15  # no group of patients differs from the rest by this factor
 _MOST_SAMPLED = 5000  # of a shard's patients
 _FEWEST_DECILES = 5  # with fewer, it is a grade or a score, which has no unit
-_SPREADS, _UNEVEN = 1.25, 0.2
+_UNEVEN = 0.25  # how far a decile may stray from the common factor, in standard deviations
 _LEVELS = ("last", "preop_last", "mean", "median", "first", "min", "max")
 # Another hospital has its own of each, however it codes them.
 _PLACE_OR_STAFF = re.compile(
@@ -75,13 +76,19 @@ def moved_by(then: Summary, values: np.ndarray) -> float | None:
     old = old[old > 0]
     moves = np.log(new / old)
     move, spread = float(np.median(moves)), np.log(old[-1] / old[0]) / 2.56
-    is_large = abs(move) >= max(np.log(FAR), _SPREADS * spread)
-    alike = np.abs(moves - move).max() <= abs(move) * _UNEVEN + spread * 2 / np.sqrt(len(values))
+    chance = 2 / np.sqrt(len(values))
+    is_large = abs(move) >= max(np.log(FAR), spread * (1 + 1.5 * chance))
+    # Patients in kidney failure have a tenth of the usual eGFR, but not in the usual proportions.
+    is_possible = (then.low or 0) <= np.median(values) <= (then.high or 0) and abs(move) < np.log(
+        _BEYOND_ILLNESS
+    )
+    allowed = spread * (_UNEVEN + chance) + (0.03 if is_possible else abs(move) / 5)
+    alike = np.abs(moves - move).max() <= allowed
     return float(np.exp(move)) if is_large and alike else None
 
 
-def tally(model: Model, inputs: pl.DataFrame, rows: pl.DataFrame | None = None) -> Tally:
-    """`rows` are those of the inputs. Without them, each is taken for a patient of its own."""
+def tally(model: Model, inputs: pl.DataFrame, rows: pl.DataFrame) -> Tally:
+    """`rows` are those of the inputs."""
     counts: Counter[tuple[str, str]] = Counter()
     for column in inputs:
         counts[model.features[column.name].source, "values"] += column.count()
@@ -98,12 +105,10 @@ def tally(model: Model, inputs: pl.DataFrame, rows: pl.DataFrame | None = None) 
             high = then.high + then.sd * (name == "age")  # a little older is no other unit
             outside = int(((values < then.low) | (values > high)).sum())
             counts[name, "outside"] = 0 if column.dtype.is_temporal() else outside
-    places = np.arange(inputs.height)
-    if rows is not None:
-        places = places[rows["patient_id"].is_last_distinct().to_numpy()]
+    places = rows["patient_id"].is_last_distinct().arg_true().to_numpy()
     places, samples = places[:: len(places) // _MOST_SAMPLED + 1], {}
     for name in _measurements(model):
-        frame = inputs if name in inputs or rows is None else rows
+        frame = inputs if name in inputs else rows
         if name in frame and frame[name].dtype.is_numeric():
             values = as_numbers(frame[name])[places]
             samples[name] = values[np.isfinite(values)]

@@ -17,7 +17,7 @@ from periop.features.base import Feature
 from periop.models.fitted import FittedModel
 from periop.pipeline.derived import NotGiven
 from periop.pipeline.manifest import Manifest
-from periop.pipeline.row_checks import cohort_warnings
+from periop.pipeline.row_checks import outside_cohort
 from periop.pipeline.steps import step_features, step_inputs
 
 MAIN_FACTORS = 5
@@ -117,7 +117,7 @@ class Model:
         `explain` adds low, high and factors.
         """
         manifest = self.manifest
-        outside = cohort_warnings(rows, manifest.cohort)
+        outside = outside_cohort(rows, manifest.cohort)
         warnings = manifest.input_checks.warnings(inputs, manifest.profile, self.features, outside)
         frames = []
         for outcome, risk in self.fitted.predict(inputs).items():

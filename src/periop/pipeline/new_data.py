@@ -14,7 +14,7 @@ from periop.extract.options import AS_GIVEN, ReadingOptions, Terms
 from periop.extract.reading import Extract, open_extract
 from periop.extract.records import TABLES
 from periop.extract.terms.terminology import extended
-from periop.pipeline.derived import Deriver
+from periop.pipeline.derived import Deriver, guesses
 from periop.pipeline.model import Model
 from periop.study.schema import Study
 from periop.study.validation import ThresholdRule
@@ -50,18 +50,17 @@ def open_for_model(model: Model, study: Study, tables: Iterable[str] = ()) -> Ex
         "units": as_given | (study.units or own.units),
     }
     reading = study.model_copy(update=inherited | joined)
-    deriver = Deriver(model.manifest.derive)
     extract = open_extract(
         reading,
         tables={*plan.tables, *tables},
         cache=cache_folder(study.folder),
         new_data=True,
-        complete=deriver,
+        complete=Deriver(model.manifest.derive),
     )
     model.check_tables(extract.tables)
     if extract.cases is not None and plan.schedule.per_case:
         model.check_columns(extract.cases.columns, [*plan.predictors, *sorted(plan.case_columns)])
-    for text in deriver.notes:
+    for text in guesses(extract.quality):
         note(f"{text}.")
     return extract
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from periop.core.disclosure import is_small
 from periop.core.errors import InputError
 from periop.extract.columns import find_column
 from periop.extract.sql import columns_in, meets
@@ -56,13 +58,13 @@ class InputChecks:
         inputs: pl.DataFrame,
         profile: Mapping[str, Summary],
         features: Mapping[str, Feature],
-        earlier: Mapping[str, np.ndarray],
+        outside: Mapping[str, np.ndarray],
     ) -> pl.Series:
-        """Each row's warnings as one text, or null. `earlier` ones come first, with their rows."""
+        """Each row's warnings as one text, or null. `outside` is from `outside_cohort`."""
         found: dict[int, list[str]] = defaultdict(list)
-        for text, places in earlier.items():
+        for label, places in outside.items():
             for row in places.tolist():
-                found[row].append(text)
+                found[row].append(f"{OUTSIDE_COHORT} ({label})")
         measured = [name for name in self.watched if profile[name].levels is None]
         numbers = _numbers(inputs, measured)
         for name in self.watched:
@@ -86,18 +88,25 @@ class InputChecks:
         return pl.Series(texts, dtype=pl.String)
 
 
-def cohort_warnings(rows: pl.DataFrame, cohort: Mapping[str, str]) -> dict[str, np.ndarray]:
-    """Each warning and its rows. A condition that the data leaves undecided warns of nothing."""
+def outside_cohort(rows: pl.DataFrame, cohort: Mapping[str, str]) -> dict[str, np.ndarray]:
+    """The rows that fail each condition. One that the data leaves undecided excludes no one."""
     found = {}
     for label, sql in cohort.items():
-        given = [find_column(name, rows.columns) for name in columns_in(sql)]
-        if rows.height and all(given):
-            try:
-                outside = meets(rows, sql, "cohort").not_().arg_true().to_numpy()
-                found[f"{OUTSIDE_COHORT} ({label})"] = outside
-            except InputError:  # the column holds something else here, and no risk rests on it
-                found[f"The model's cohort could not be checked ({label})"] = np.arange(rows.height)
+        if rows.height and all(find_column(name, rows.columns) for name in columns_in(sql)):
+            # A column may hold something else here than in development, and no risk rests on it.
+            with suppress(InputError):
+                found[label] = meets(rows, sql, "cohort").not_().arg_true().to_numpy()
     return found
+
+
+def shares_outside(counts: Mapping[str, int], rows: int) -> list[str]:
+    """For a report that is shared, so a small count is not told."""
+    return [
+        f"{'Some' if is_small(count) or is_small(rows - count) else f'{count / rows:.0%}'} of "
+        f"these rows are outside the model's cohort ({label})."
+        for label, count in counts.items()
+        if count
+    ]
 
 
 def _numbers(inputs: pl.DataFrame, names: list[str]) -> dict[str, np.ndarray]:

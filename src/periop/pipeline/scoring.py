@@ -24,7 +24,7 @@ from periop.extract.quality import DUPLICATE, UNKNOWN_PATIENT, Quality
 from periop.extract.reading import Extract, read_records
 from periop.extract.records import Records
 from periop.extract.sharding.shards import Shard
-from periop.pipeline.derived import Deriver
+from periop.pipeline.derived import Deriver, guesses
 from periop.pipeline.mismatch import FEWEST_TO_STOP, mismatches, tally
 from periop.pipeline.model import Model
 from periop.task.arrays import positions
@@ -144,7 +144,7 @@ def score_tables(
     scored = _scored(model, records, quality, rows, explain=True)
     if live:
         return scored
-    notes = deriver.notes + reading_notes(model, quality)
+    notes = reading_notes(model, quality)
     if absent := sorted(model.case_columns.difference(rows.columns)):
         notes.append(f"cases has no {', '.join(absent)}: features that need it are missing")
     if rows.height >= FEWEST_TO_STOP:
@@ -182,7 +182,7 @@ def reading_notes(model: Model, quality: Quality) -> list[str]:
     for table, names in quality.unmapped.items():
         if new := [name for name in names if name not in manifest.names.get(table, names)]:
             notes.append(f"{table}: names that the model does not know: {', '.join(new[:10])}")
-    return notes
+    return notes + guesses(quality)
 
 
 def _readable(

@@ -39,7 +39,17 @@ def save_model(model: Model, folder: Path) -> Model:
 def load_model(
     path: str | Path | Model, *, functions: Sequence[Callable] | Mapping[str, Callable] = ()
 ) -> Model:
-    """Open a run folder's model, or a model folder. This runs no code from it."""
+    """Open a saved model once, for many calls. This runs no code from it.
+
+    Args:
+        path: A run folder, or its `model/` folder.
+        functions: The Python functions that the study listed under `features`, if any.
+
+    Example:
+        >>> model = periop.load_model("periop-demo/run")
+        >>> "aki" in model.manifest.outcomes
+        True
+    """
     if isinstance(path, Model):
         return path
     if not isinstance(path, str | Path):

@@ -12,6 +12,7 @@ from periop.evaluation.fitting.packaging import definition_without_sql, months_o
 from periop.pipeline.mismatch import mismatches, tally
 from periop.pipeline.model import Model
 from periop.pipeline.profile import Summary
+from periop.pipeline.row_checks import outside_cohort, shares_outside
 from periop.study.schema import Study
 
 LARGE_DIFFERENCE = 0.5  # standardized
@@ -57,7 +58,10 @@ def warnings(model: Model, study: Study, analysis: Analysis, inputs: pl.DataFram
     for name, outcome in study.outcomes.items():
         if (was := manifest.outcomes[name].definition) != definition_without_sql(outcome):
             found.append(f"{name} is defined differently here. In development: {was}")
-    found += [text for text, _ in mismatches(model, tally(model, inputs), analysis.quality)]
+    outside = outside_cohort(analysis.rows, manifest.cohort)
+    found += shares_outside({label: len(rows) for label, rows in outside.items()}, len(moments))
+    tallied = tally(model, inputs, analysis.rows)
+    found += [text for text, _ in mismatches(model, tallied, analysis.quality)]
     rows = _rows(model, inputs)
     if far := [row[0] for row in rows if abs(row[3] or 0) >= LARGE_DIFFERENCE]:
         found.append(f"The case mix differs widely from development in: {'; '.join(far[:5])}.")

@@ -48,10 +48,8 @@ def message_tables(
     register = _Register()
     sent = [result for each in _parsed(files, encoding) for result in register.admit(each)]
     shared = {each.patient_id.partition("^")[0] for each in register.said if "^" in each.patient_id}
-    if shared:
-        note(
-            f"{len(shared):,} identifiers in PID-3 have several issuers, and count as several patients."
-        )
+    if count := len(shared):
+        note(f"{count:,} identifiers in PID-3 have several issuers, and count as several patients.")
 
     def final(patient_id: str) -> str:
         """With all messages at hand, the first holder of a shared number gets an issuer too."""
