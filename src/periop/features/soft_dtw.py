@@ -26,9 +26,20 @@ def soft_dtw_matrix(
 ) -> np.ndarray:
     """Soft-DTW, with squared differences as costs, of each series with each of `others`.
 
-    Each series is one-dimensional, of any length; NaN is a gap, and is left out. Without `others`
-    the series are compared with each other. Plain soft-DTW can be negative. `divergence` takes off
-    the mean of the two series' values with themselves, so that equal series give exactly 0.
+    Args:
+        series: Each is one-dimensional, of any length. NaN is a gap, and is left out.
+        others: Those to compare with. Without them the series are compared with each other.
+        gamma: How soft the warping is. Toward 0 it becomes plain dynamic time warping.
+        divergence: Plain soft-DTW can be negative. This takes off the mean of the two series'
+            values with themselves, so that equal series give exactly 0.
+
+    Returns:
+        A matrix with a row for each of `series` and a column for each of `others`.
+
+    Example:
+        >>> traces = [[80, 60, 80], [80, 80, 60, 80], [90, 90, 90]]
+        >>> periop.soft_dtw_matrix(traces, traces[:1], divergence=True).round().ravel().tolist()
+        [0.0, 0.0, 1100.0]
     """
     from periop.features.soft_dtw_kernels import pair_costs
 

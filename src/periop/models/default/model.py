@@ -26,7 +26,22 @@ _ROWS_A_JOB = 8192
 
 
 class DefaultModel(RiskModel):
-    """Needs no tuning. Its logit is a sum of parts, so its SHAP values are exact."""
+    """Needs no tuning. Its logit is a sum of parts, so its SHAP values are exact.
+
+    Args:
+        random_state: The seed of its inner folds and its trees.
+
+    Example:
+        >>> import numpy as np, polars as pl
+        >>> from periop.models.default import DefaultModel
+        >>> random = np.random.default_rng(0)
+        >>> age = random.integers(20, 90, 300)
+        >>> died = random.random(300) < (age / 110) ** 3
+        >>> model = DefaultModel().fit(pl.DataFrame({"age": age}), died)
+        >>> young, old = model.predict_proba(pl.DataFrame({"age": [30, 85]}))[:, 1]
+        >>> bool(young < 0.1 < old)
+        True
+    """
 
     exact_contributions: ClassVar[bool] = True
 
