@@ -39,7 +39,7 @@ def soft_dtw_matrix(
     Example:
         >>> traces = [[80, 60, 80], [80, 80, 60, 80], [90, 90, 90]]
         >>> periop.soft_dtw_matrix(traces, traces[:1], divergence=True).round().ravel().tolist()
-        [0.0, 0.0, 1100.0]
+        [0.0, 1.0, 1101.0]
     """
     from periop.features.soft_dtw_kernels import pair_costs
 
