@@ -65,7 +65,7 @@ def monitor(
 
     Example:
         >>> later = periop.simulate(300, "this-year", seed=1)
-        >>> periop.monitor("periop-demo/run", later, "monitoring").findings.columns
+        >>> periop.monitor("periop-demo", later, "monitoring").findings.columns
         ['check', 'subject', 'text', 'action']
     """
     frozen = load_model(model)

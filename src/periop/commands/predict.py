@@ -51,7 +51,7 @@ def predict(
 
     Example:
         >>> new = periop.simulate(10, "new-cases", seed=1)
-        >>> periop.predict("periop-demo/run", new).columns[:5]
+        >>> periop.predict("periop-demo", new).columns[:5]
         ['case_id', 'patient_id', 'predicted_at', 'outcome', 'risk']
     """
     loaded = load_model(model)

@@ -38,7 +38,7 @@ def validate(
     Example:
         >>> other = periop.simulate(400, "other-hospital", seed=1)
         >>> study = {"data": other, "outcomes": {"aki": {"kind": "aki"}}}
-        >>> periop.validate("periop-demo/run", study, "external").report.name
+        >>> periop.validate("periop-demo", study, "external").report.name
         'report.html'
     """
     frozen, loaded = load_model(model), load_study(study)

@@ -18,7 +18,7 @@ from periop.core.problems import raise_all
 from periop.extract.cleaning import body
 from periop.extract.cleaning.cases import with_derived
 from periop.extract.cleaning.column_typing import Typer
-from periop.extract.columns import CANONICAL, CODED, find_column, loose
+from periop.extract.columns import CANONICAL, CODED, find_column, loose, resolve_column
 from periop.extract.options import AS_GIVEN, ColumnType
 from periop.extract.parsing.inference import column_type
 from periop.extract.parsing.numerals import to_numbers
@@ -155,14 +155,26 @@ class Deriver:
                 return cases
             derived = self._derived(cases, name, column, typer)[own]
             return cases.with_columns(cases[own].fill_null(derived))
-
-        others_given = all(cases[each].count() for each in sources if each != own)
-        if can_derive and own not in sources and others_given:
+        if can_derive and own not in sources and all(cases[each].count() for each in sources):
             return self._derived(cases, name, column, typer)
+        return self._by_its_values(cases, name, column, typer, measured.get(own))
+
+    def _by_its_values(
+        self,
+        cases: pl.DataFrame,
+        name: str,
+        column: DerivedColumn,
+        typer: Typer,
+        has_unit: pl.Series | None,
+    ) -> pl.DataFrame:
+        """Derive a column that the study changed in place, unless that seems to have been done."""
+        own = resolve_column(name, cases.columns)
+        absent = [each for each in column.reads if not find_column(each, cases.columns)]
+        can_derive = column.sql is not None and not absent
         surely_raw = find_column(name, self.raw) or (can_derive and column.repeatable)
         doubtful = cases[own].is_not_null() & (not surely_raw)
-        if own in measured and can_derive:
-            doubtful &= ~measured[own]
+        if has_unit is not None and can_derive:
+            doubtful &= ~has_unit
         derived = None
         if can_derive and column.raw_type == column.type:
             derived = self._derived(cases, name, column, typer)
@@ -176,13 +188,12 @@ class Deriver:
                 derived = self._derived(cases.with_columns(as_raw), name, column, typer)
             return derived
         if not can_derive and (surely_raw or (doubtful.any() and evidence >= _SURELY_RAW)):
-            absent = [each for each in column.reads if not find_column(each, cases.columns)]
             lack = f"cases has no column '{absent[0]}'" if absent else "the model keeps no SQL"
             raise NotGiven(
                 f"'{name}' is not derived yet, and {lack} to derive it with. {_how(name, column)}"
             )
         # Whoever leaves out what a column is derived from has derived it.
-        if doubtful.any() and all(found):
+        if doubtful.any() and not absent:
             if evidence > -_SURELY_READY:
                 raise InputError(
                     f"The model's study changed the column '{name}' under `derive`, and these "
@@ -190,9 +201,9 @@ class Deriver:
                 )
             typer.count(name, TAKEN_READY, "kept", doubtful.sum())
         ready = self._taken_ready(cases, own, column, typer)
-        if derived is None or own not in measured:
+        if derived is None or has_unit is None:
             return ready
-        return ready.with_columns(derived[own].zip_with(measured[own], ready[own]))
+        return ready.with_columns(derived[own].zip_with(has_unit, ready[own]))
 
     def _is_stated_ready(self, name: str, column: DerivedColumn) -> bool:
         is_fhirs_own = name == "sex" or (name in _OWN and column.type == "time")

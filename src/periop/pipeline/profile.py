@@ -88,7 +88,9 @@ class Summary:
         if self.levels is not None:
             shares = dict(zip(map(str.lower, self.levels), self.shares, strict=False))
             text = column.cast(pl.String).str.to_lowercase()
-            found = text.replace_strict(shares, default=self.shares[-1] / 10, return_dtype=float)
+            found = text.replace_strict(
+                shares, default=self.shares[-1] / 10, return_dtype=pl.Float64
+            )
             return np.log(found.to_numpy() + 1e-4)
         if (middle := self.median) is None or self.low is None or self.high is None:
             return np.where(column.is_null(), _IMPOSSIBLE, 0.0)

@@ -141,12 +141,14 @@ class SavedSql:
             return None
         if literals != list(literals_in(given)) or reads_other_rows(sql):
             return None
-        frames = (self._before, self._cases if self._cases.width else self._rows)
+        columns = [
+            (each, name) for each in (self._before, self._cases) for name in names if name in each
+        ]
+        # The schedule's own columns are known only for the cohort, not for those whom it left out.
+        columns += [(self._rows, name) for name in names if name not in self._cases]
         private = any(
-            _gives_away(literal, is_sought, frame[name], frame["patient_id"])
-            for frame in frames
-            for name in names
-            if name in frame
+            _gives_away(literal, is_sought, frame[name], frame["patient_id"], frame is self._rows)
+            for frame, name in columns
             for literal, is_sought in literals
         )
         return None if private else sql
@@ -201,7 +203,7 @@ def _names_patients(values: pl.Series) -> bool:
 
 
 def _gives_away(
-    literal: float | str, is_sought: bool, values: pl.Series, patients: pl.Series
+    literal: float | str, is_sought: bool, values: pl.Series, patients: pl.Series, is_partial: bool
 ) -> bool:
     """Whether a literal, in SQL about this column, could be one patient's own value."""
     if _names_patients(values):
@@ -213,8 +215,11 @@ def _gives_away(
         return patients.filter(where).n_unique()
 
     if not is_textual(values.dtype):
-        is_long = bool(re.fullmatch(r"\d{4,}(\.0)?", str(literal))) and values.dtype.is_numeric()
-        return is_sought and is_long and is_small(holders(values == float(literal)))
+        digits = re.fullmatch(r"(\d{4,})(\.0)?", str(literal))
+        if not (is_sought and digits and values.dtype.is_numeric()):
+            return False
+        # A record number may be that of someone who was taken out of the file.
+        return (len(digits[1]) < 6) <= holders(values == float(literal)) < SMALLEST_SHOWN_COUNT
     text = values.cast(pl.String).str.to_lowercase()
     words = (f"{literal:.15g}" if isinstance(literal, float) else literal).lower()
     if (isinstance(literal, str) or is_sought) and (exactly := holders(text == words)):
@@ -222,7 +227,7 @@ def _gives_away(
     if not is_sought or (isinstance(literal, float) and literal < _SHORTEST_RECORD_NUMBER):
         return False
     # Among names or notes, what no one has may be what someone had who was taken out.
-    fewest = 0 if text.n_unique() > text.count() / 2 else 1
+    fewest = 0 if is_partial or text.n_unique() > text.count() / 2 else 1
     pieces = re.findall(r"[^\W_][\w ]*[^\W_]", words)
     return any(
         fewest <= holders(text.str.contains(piece, literal=True)) < SMALLEST_SHOWN_COUNT

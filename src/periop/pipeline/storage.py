@@ -46,7 +46,7 @@ def load_model(
         functions: The Python functions that the study listed under `features`, if any.
 
     Example:
-        >>> model = periop.load_model("periop-demo/run")
+        >>> model = periop.load_model("periop-demo")
         >>> "aki" in model.manifest.outcomes
         True
     """
