@@ -139,7 +139,8 @@ def parquet(cohort, folder):
 
 @pytest.mark.parametrize("write", [clean_csv, european_csv, excel_with_titles, parquet])
 def test_files(cohort, expected, tmp_path, write):
-    assert_frame_equal(periop.table(STUDY | write(cohort, tmp_path)), expected, check_exact=True)
+    table = periop.table(STUDY | write(cohort, tmp_path))  # in the file's order, which may differ
+    assert_frame_equal(table.sort("case_id"), expected, check_exact=True)
 
 
 def test_postgresql(cohort, expected, postgresql, monkeypatch):

@@ -96,6 +96,24 @@ LAYOUTS = {
         p,2021-03-20 06:00,I50.9,C78.7
         q,2021-03-20 18:00,E11.9,
     """}),
+    "a principal code and others": ({}, {"diagnoses": """
+        patient_id,date,principal_dx,secondary_dx1
+        p,2021-03-20 06:00,I50.9,C78.7
+        q,2021-03-20 18:00,E11.9,
+    """}),
+    "a row of units": ({}, {"labs": """
+        patient_id,time,Creatinine,Hb
+        ,,umol/L,g/L
+        p,2021-03-24 07:00,88.4,130
+        p,2021-03-25 06:00,300,
+        q,2021-03-25 19:30,<20,
+    """}),
+    "hours before surgery": ({}, {"labs": """
+        patient_id,hours_before_surgery,Creatinine (umol/L),Hb
+        p,15,88.4,13
+        p,-8,300,
+        q,13,<20,
+    """}),
     "offsets by their header": ({}, {"labs": OFFSET_LABS.format("minutes_from_admission")}),
     "offsets by the study": ({"offsets": "min"}, {"labs": OFFSET_LABS.format("time")}),
     "offsets in a time zone": (
@@ -204,3 +222,25 @@ def test_the_table_keeps_the_order_of_the_file():
     cases = pl.DataFrame({"case_id": ["2", "10", "1"], "y": [1, 0, 1]})
     table = periop.table({"data": cases, "outcomes": {"y": {"column": "y"}}})
     assert table["case_id"].to_list() == ["2", "10", "1"]
+
+
+def test_a_coma_score_is_no_pressure(tmp_path):
+    vitals = "case_id,time,signal,value\nc,2021-03-04 13:00,GCS,7/15\nc,2021-03-04 13:00,BP,90/50\n"
+    table = table_of(tmp_path, {}, vitals=vitals)
+    assert table["sbp_last"].item() == 90
+    assert not [name for name in table.columns if name.startswith("gcs_sys")]
+
+
+def test_an_infusions_times_under_their_usual_names(tmp_path):
+    drugs = "case_id,start_time,end_time,drug,dose,unit\n"
+    drugs += "c,2021-03-04 12:00,2021-03-04 12:30,norepinephrine,8,ug/min\n"
+    assert table_of(tmp_path, {}, drugs=drugs)["norepinephrine_total"].item() == 240
+
+
+def test_parts_that_name_a_column_differently(tmp_path):
+    text = "patient_id,time,test,value,{}\np,2021-03-0{} 08:00,bilirubin,{}\n"
+    parts = {
+        "labs_1": text.format("unit", 2, "2,mg/dL"),
+        "labs_2": text.format("units", 3, "17.1,umol/L"),
+    }
+    assert table_of(tmp_path, {}, **parts)["bilirubin_last"].item() == 1

@@ -120,6 +120,11 @@ def test_a_key_that_could_be_two_patients_stops(tmp_path, key, said):
         ([*range(0, 3000, 50), 9999, 9999, 9999], [9999]),
         ([60, -1, 120, 45], [-1]),
         ([0, 1, 2] * 9 + [9] * 5, [9]),
+        ([3.8, -99, -98, -98, 4], [-99, -98]),
+        ([*range(0, 3000, 50), *[999] * 20], [999]),
+        ([*range(18, 70), *[99] * 20], [99]),
+        ([9] * 40 + [1, 2], []),
+        ([-9, 0, 3, 12], []),
         ([-1, 0, 1, 2], []),
         ([-1, 1, -1], []),
         ([-300, -99, 20, -60], []),
@@ -138,6 +143,18 @@ def test_a_registrys_codes_are_missing_but_a_condition_can_still_test_for_them()
     for where in ("days_to_death >= 0", "days_to_death <> -99", "days_to_death between 0 and 30"):
         assert condition(columns, where) == [0, 1, 0]
         assert condition(columns, where, missing=[-99]) == [0, 1, 0]
+
+
+@pytest.mark.parametrize("where", ["days > 0", "not days = 0", "days between 1 and 9", "days >= 1"])
+def test_a_code_for_missing_leaves_any_other_comparison_undecided(where):
+    assert condition({"days": [0, 3, -99, 999]}, where, missing=[-99, 999]) == [0, 1, None, None]
+
+
+def test_every_spelling_of_yes_meets_a_condition_and_no_other_word_is_no():
+    died = ["Y", "1", "Yes", "N", "0", "Lost to follow-up", "U"]
+    assert condition({"died": died}, "died = 'Yes'") == [1, 1, 1, 0, 0, None, None]
+    assert condition({"died": [0, 1, 9]}, "died > 0") == [0, 1, None]
+    assert condition({"smoker": ["Y", "no", "Former"]}, "smoker = 'yes'") == [1, 0, 0]
 
 
 def test_the_study_names_codes_for_every_column_or_for_one():
@@ -237,6 +254,8 @@ def test_a_condition_on_sex_uses_the_files_letters():
         ({"weight_lb": [176], "height_m": [1.7018]}, {}),
         ({"Wt (lb)": [176], "ht_in": [67]}, {"columns": {"weight": "Wt (lb)", "height": "ht_in"}}),
         ({"weight": ["176 lb"], "height": ["5'7\""]}, {}),
+        ({"weight": [176], "weight_unit": ["lb"], "height": [67], "Height units": ["in"]}, {}),
+        ({"weight": ["176", "9 lb", "9 lb"], "height": ["67", "20 in", "20 in"]}, {}),
         ({"weight": ["12 st 8"], "height": ["5 ft 7 in"]}, {}),
         ({"weight": ["2816 oz"], "height": ["170,18 cm"]}, {}),
         ({"weight": [176], "height": [67]}, {"units": {"weight": "lb", "height": "inches"}}),
@@ -329,3 +348,34 @@ def test_a_saved_model_reads_one_new_case_as_it_read_its_own(tmp_path):
     risk = periop.predict(model, pl.DataFrame(clean))["risk"].item()
     assert periop.predict(model, cases[row])["risk"].item() == pytest.approx(risk)
     assert periop.predict(model, cases)["risk"][row] == pytest.approx(risk)
+
+
+@pytest.mark.parametrize(("blank", "value"), [("17.1", 1), ("0.8", 0.8)])
+def test_a_blank_unit_is_the_one_that_fits_the_tests_other_results(blank, value):
+    results = [("bili", "12", "umol/L"), ("bili", "20", "umol/L"), ("bili", blank, None)]
+    assert labs_of(results)[0]["value"][2] == pytest.approx(value)
+
+
+@pytest.mark.parametrize(("first", "then"), [("Final", "Corrected"), ("Preliminary", "Final")])
+def test_a_later_result_of_one_sample_replaces_the_earlier(tmp_path, first, then):
+    rows = [f"p,2021-03-04 08:00,cr,0.9,{then}", f"p,2021-03-04 08:00,cr,9,{first}"]
+    table = table_of(tmp_path, {}, labs=labs(*rows, header="patient_id,time,test,value,status"))
+    assert table.select("creatinine_max", "creatinine_count").row(0) == (0.9, 1)
+
+
+def test_one_test_can_have_dates_alone_beside_timed_ones(tmp_path):
+    rows = [f"p,2021-{day} 00:00,cr,1," for day in ("02-20", "02-21", "02-22", "02-23")]
+    rows += ["p,2021-03-04 00:00,cr,3,", "p,2021-03-03 06:00,k,4,", "p,2021-03-04 00:00,k,5,"]
+    table = table_of(tmp_path, {}, labs=labs(*rows))
+    assert table.select("creatinine_last", "potassium_last").row(0) == (1, 5)
+
+
+def test_columns_that_can_be_read_only_one_way():
+    cases, _ = cases_of({
+        "start": ["03/04/2021 08:00"] * 21, "discharged": ["13/04/2021"] * 21,
+        "died_in_hospital": ["Expired"] + ["Alive"] * 20, "sex": ["H"] + ["M", "F"] * 10,
+        "loss": ["2 L"] + ["300 mL"] * 20,
+    })  # fmt: skip
+    first = cases.select("start", "died_in_hospital", "sex", "loss").row(0)
+    assert first == (datetime(2021, 4, 3, 8), True, "h", None)
+    assert cases["loss"].sum() == 6000

@@ -1,6 +1,7 @@
 import gc
 import pickle
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -98,11 +99,11 @@ def test_regrouped_rows_reach_a_worker_and_are_cleared(frames, tmp_path, monkeyp
     assert_frame_equal(sent.load()[0].vitals, parts[1].load()[0].vitals)
     del sent
     gc.collect()
-    [scratch] = cache.iterdir()
+    [scratch] = filter(Path.is_dir, cache.iterdir())
     assert scratch.stat().st_mode & 0o777 == 0o700
     del parts
     gc.collect()
-    assert not list(cache.iterdir())
+    assert {path.suffix for path in cache.iterdir()} <= {".lock"}
 
 
 @given(

@@ -14,11 +14,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from periop.errors import InputError
-from periop.extract.cleaning.sex import SEXES, sex_coding
+from periop.extract.cleaning.comparisons import as_compared
 from periop.extract.columns import CODED, resolve_column
-from periop.extract.options import ReadingOptions
-from periop.extract.parsing.numerals import to_numbers
-from periop.extract.parsing.values import UNKNOWN, as_string
+from periop.extract.parsing.values import UNKNOWN
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -28,6 +26,10 @@ DEEPEST_SQL = 200
 LEAST_SECONDS, SECONDS_A_MB = 300, 10
 
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
+_SIGNS = {
+    "COMPARE_GREATERTHANOREQUALTO": ">=", "COMPARE_GREATERTHAN": ">", "COMPARE_LESSTHAN": "<",
+    "COMPARE_LESSTHANOREQUALTO": "<=", "COMPARE_BETWEEN": "between",
+}  # fmt: skip
 _BEFORE_A_VALUE = {"case", "when", "then", "else", "and", "or", "not", "between", "from"}
 _CHANCE = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "today"}
 _READING_QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
@@ -208,69 +210,46 @@ def _literal(node: dict[str, Any]) -> float | str | None:
     return node["literal"]["text"] if kind == "STRING" else None
 
 
-def _asks_for_codes(
-    column: pl.Series, coded: pl.Series, literals: list[float | str | None]
-) -> bool:
-    """Whether a comparison is about the file's own codes, and not about what they were read as."""
-    numbers = [each for each in literals if isinstance(each, float)]
-    words = [each.lower() for each in literals if isinstance(each, str)]
-    if column.name == "sex":
-        return bool(numbers) or not set(words) <= set(SEXES)
-    if coded.dtype.is_numeric() and not column.dtype.is_numeric():  # labels, as from SPSS
-        return bool(numbers)
-    if column.dtype == pl.Boolean:
-        return bool(words)
-    # `days_to_death >= 0` and `<> -99` tell the code for missing from every value.
-    codes = to_numbers(coded.filter(column.is_null()).unique())["value"].drop_nulls()
-    never_negative = column.dtype.is_numeric() and not (column < 0).any()
-    return any(
-        number == code or (code < number <= 0 and never_negative)
-        for code in codes
-        for number in numbers
-    ) or not set(words).isdisjoint(as_string(coded).filter(column.is_null()).str.to_lowercase())
-
-
-def _bind(sql: str, frame: pl.DataFrame) -> tuple[str, set[str]]:
+def _bind(sql: str, frame: pl.DataFrame) -> tuple[str, list[pl.Series]]:
     """The tree with each name resolved, and the columns that it needs."""
-    tree, schema = _expression(sql), frame.schema
+    tree, columns = _expression(sql), {}
     for node in _references(tree):
         try:
-            node["column_names"][0] = resolve_column(node["column_names"][0], schema)
+            name = node["column_names"][0] = resolve_column(node["column_names"][0], frame.columns)
         except InputError as error:
             raise InputError(f"In `{sql}`: {error} Text goes in 'single quotes'.") from None
+        columns[name] = frame[name]
     for node in list(_nodes(tree)):
-        operands = _operands(node)
-        literals = [operand["literal"] for operand in operands if "literal" in operand]
-        counts = node.get("function_name") in _ARITHMETIC or any(
-            literal["kind"] in ("INTEGER", "NUMERIC") for literal in literals
-        )
-        for operand in operands:
-            name = operand.get("column_names", [None])[0]
-            if f"{CODED}{name}" in schema and node.get("function_name") not in _ARITHMETIC:
-                coded = frame[CODED + name]
-                if _asks_for_codes(frame[name], coded, list(map(_literal, operands))):
-                    name = operand["column_names"][0] = coded.name
-            if counts and schema.get(name) == pl.String:
+        operands, is_arithmetic = _operands(node), node.get("function_name") in _ARITHMETIC
+        literals = [each for each in map(_literal, operands) if each is not None]
+        for operand in (each for each in operands if "column_names" in each):
+            name = operand["column_names"][0]
+            seen = column = frame[name]
+            if literals and not is_arithmetic:
+                coded = frame.get_column(CODED + name, default=None)
+                sign = _SIGNS.get(node["type"], "") if operand is operands[0] else ""
+                seen, spellings = as_compared(column, coded, sign, literals)
+                for literal in (each["literal"] for each in operands if "literal" in each):
+                    if literal.get("text") in spellings:
+                        literal["text"] = spellings[literal["text"]]
+            if seen is not column:
+                operand["column_names"][0] = f"{CODED}{len(columns)}"
+                columns[operand["column_names"][0]] = seen
+            counts = is_arithmetic or any(isinstance(each, float) for each in literals)
+            if counts and seen.dtype == pl.String:
                 # Identifiers are text, yet `patient_id % 10 < 3` is how people split them.
                 number = "HUGEINT" if name.endswith("_id") else "DOUBLE"
-                how = "TRY_CAST" if name.startswith(CODED) else "CAST"
-                query = _expression(f"{how}(x AS {number})")["statements"][0]["node"]
+                query = _expression(f"CAST(x AS {number})")["statements"][0]["node"]
                 [cast] = query["select_list"]
                 cast["child"] = dict(operand)
                 operand.clear()
                 operand.update(cast)
-            elif name == "sex":
-                # The column says `female` wherever the file said `F`.
-                for literal in literals:
-                    if literal["kind"] == "STRING":
-                        coding = sex_coding(pl.Series([literal["text"]]), ReadingOptions())
-                        literal["text"] = next(iter((coding or {}).values()), literal["text"])
-    return json.dumps(tree), {node["column_names"][0] for node in _references(tree)}
+    return json.dumps(tree), [column.alias(name) for name, column in columns.items()]
 
 
 def _without_unknowns(rows: pl.DataFrame, sql: str) -> pl.DataFrame:
     """`Unknown` is not `No`: it leaves a condition undecided, unless the SQL names the word."""
-    words = [word for word in UNKNOWN if not re.search(rf"'%?{word}%?'", sql, re.IGNORECASE)]
+    words = [word for word in UNKNOWN if not re.search(rf"'%?{re.escape(word)}%?'", sql, re.I)]
     text = pl.col(pl.String)
     return rows.with_columns(pl.when(~text.str.to_lowercase().is_in(words)).then(text))
 
@@ -287,7 +266,7 @@ def evaluate(frame: pl.DataFrame, expressions: Mapping[str, str]) -> pl.DataFram
         for name, sql in expressions.items():
             tree, used = _bind(sql, frame)
             [(select,)] = connection.execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()
-            rows = frame.select(pl.int_range(pl.len()).alias("__position"), *sorted(used))
+            rows = frame.select(pl.int_range(pl.len()).alias("__position"), *used)
             connection.register("cases", _without_unknowns(rows, sql).to_arrow())
             results.append(_run(connection, select, sql).alias(name))
             if len(results[-1]) != len(frame) or results[-1].dtype.is_nested():

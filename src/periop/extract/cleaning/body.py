@@ -7,9 +7,10 @@ from functools import lru_cache
 import polars as pl
 
 from periop.extract.columns import find_column, loose
+from periop.extract.layouts.wide import unit_column
 from periop.extract.options import AS_GIVEN, ReadingOptions
 from periop.extract.parsing.numerals import parse_number
-from periop.extract.parsing.values import map_text
+from periop.extract.parsing.values import as_string, map_text, to_text
 from periop.extract.terms.meanings import meanings
 from periop.extract.terms.units import normalize_unit, split_unit
 
@@ -68,6 +69,27 @@ def with_typed_units(name: str, column: pl.Series) -> pl.Series:
         return round(total, 10)
 
     return map_text(column, read, pl.Float64)
+
+
+def usual_unit(name: str, column: pl.Series) -> str | None:
+    """The unit that most cells carry, which the few bare numbers among them are in too."""
+    written = map_text(column.cast(pl.String).str.extract(r"^[\d.,]+ ?(\pL+)\.?$"), normalize_unit)
+    unit = written.drop_nulls().mode().min()
+    is_usual = unit in _FACTORS[name] and 2 * (written == unit).sum() > column.count()
+    return str(unit) if is_usual else None
+
+
+def with_units_beside(frame: pl.DataFrame, headers: Mapping[str, str]) -> pl.DataFrame:
+    """`weight_unit` says what each `weight` is in."""
+    for name in (name for name in frame.columns if loose(name) in QUANTITIES):
+        beside = unit_column(name, frame.columns) or unit_column(
+            headers.get(name, name), frame.columns
+        )
+        if beside:
+            text, unit = as_string(frame[name]), to_text(frame[beside])
+            is_bare = text.str.contains(r"^[\d.,]+$") & unit.is_not_null()
+            frame = frame.with_columns((text + " " + unit).zip_with(is_bare.fill_null(False), text))
+    return frame
 
 
 def converts_itself(sql: str, size: float) -> bool:

@@ -37,6 +37,9 @@ from periop.extract.terms.units import normalize_unit
 
 MASKED_AGES, OLDEST_SHOWN = (299, 315), 90  # some exports move a birth back by 300 years
 _GARBLED = re.compile(r"[\x80-\u017f]+")  # another script, read as Windows-1252
+_DIED = dict.fromkeys(("dead", "died", "death", "expired", "deceased"), True) | dict.fromkeys(
+    ("alive", "survived", "living", "discharged alive"), False
+)
 _LARGEST = 1e30  # beyond it lie only stand-ins for "missing", whose squares overflow
 _DTYPES: dict[str, Any] = {"number": pl.Float64, "boolean": pl.Boolean, "time": TIME}
 
@@ -202,7 +205,7 @@ class Typer:
             raise self.refuse(
                 "sex", map_text(column, lambda text: text.lower() in ("m", "m."), pl.Boolean),
                 "could be male or female, given the other letters of its column.",
-                "Write female and male.", "terminology: {sex: {female: [F], male: [M]}}",
+                "Write female and male.", "terminology: {sex: {female: [LETTER], male: [LETTER]}}",
             )  # fmt: skip
         if len(coding) > 1 and all(_GARBLED.fullmatch(level) for level in coding.values()):
             raise self.refuse(
@@ -239,10 +242,10 @@ class Typer:
 
     def boolean(self, column: pl.Series, own: bool) -> pl.Series:
         flags = to_boolean(column)
-        if is_textual(column.dtype) and flags.count():
-            first = str(column[int(flags.is_not_null().arg_max() or 0)])
-            if "checked" in first.lower():
-                self.coded.setdefault(column.name, column)
+        if column.name == "died_in_hospital" and flags.null_count() > column.null_count():
+            flags = flags.fill_null(
+                map_text(column, lambda text: _DIED.get(text.lower()), pl.Boolean)
+            )
         if flags.null_count() == column.null_count():
             return flags
         strays = flags.is_null() & to_text(column).is_not_null()
@@ -259,6 +262,7 @@ class Typer:
         typed = None
         if quantity and is_textual(column.dtype) and (own or unit != AS_GIVEN):
             typed = body.with_typed_units(quantity, column)
+            unit = unit or body.usual_unit(quantity, column)
             column = column.cast(pl.String).set(typed.is_not_null(), None)
         value = self._plain_numbers(column, own, typed)
         if not has_no_codes(self.options, self._names(name)):
@@ -287,8 +291,9 @@ class Typer:
                     return grade
             unit = numbers["unit"].cast(pl.String)
             if unit.count() and (own or unit.filter(value.is_not_null()).n_unique() > 1):
-                years = map_text(unit, normalize_unit) == ("years" if own else "")
-                strays = strays | ~years.fill_null(True)
+                units = map_text(unit, normalize_unit)
+                usual = "years" if own else units.filter(value.is_not_null()).mode().min()
+                strays = strays | (units != (usual or "")).fill_null(False)
             if strays.any():
                 unknown = strays & map_text(column, is_unknown, pl.Boolean).fill_null(False)
                 value = self.blank(value, unknown, issues.MISSING_CODE)

@@ -26,6 +26,10 @@ _WITHDRAWN = re.compile(
     r"[xdw]|cancel+ed|deleted|void(ed)?|(entered|charted)?[ -]?in[ -]error|error|erroneous"
     r"|rejected|invalid|retracted|withdrawn|wrong patient"
 )
+_CORRECTED, _PRELIMINARY = (
+    re.compile(r"c$|correct|amend|edited|modified|revised"),
+    re.compile(r"p$|prelim"),
+)
 _CODES = np.array([*NEGATIVE, 999, *LARGE], np.float64)
 
 
@@ -108,6 +112,24 @@ def _without_withdrawn(rows: Rows) -> None:
         rows.drop(withdrawn, "status", "canceled or entered in error")
 
 
+def _without_replaced(rows: Rows, time: pl.Series, test: np.ndarray) -> None:
+    """A sample's final result replaces its preliminary one, and a correction replaces both."""
+    if "status" not in rows.frame.columns:
+        return
+
+    def rank(status: str) -> int:
+        return bool(_CORRECTED.match(status.lower())) - bool(_PRELIMINARY.match(status.lower()))
+
+    ranks = (
+        map_text(rows.frame["status"], rank, pl.Int8).fill_null(0).set(pl.Series(~rows.keep), -2)
+    )
+    results = pl.DataFrame({"rank": ranks, "patient": rows.owners, "time": time, "test": test})
+    latest = pl.col("rank").max().over("patient", "time", "test")
+    rows.drop(
+        results.select(pl.col("rank") < latest).to_series(), "status", "replaced by a later result"
+    )
+
+
 def _measure(rows: Rows) -> _Measured:
     table, terms = rows.table, terminology(rows.table, rows.options)
     no_value: issues.Action = "missing" if table == "labs" else "dropped"
@@ -135,9 +157,9 @@ def _measure(rows: Rows) -> _Measured:
     units = [normalize_unit(spelling) for spelling in as_string(spellings).to_list()]
     sizes = kernels.pair_counts(name_of, unit_of, (len(names), len(units)))
     in_name = [normalize_unit(terms.unit_in(each[0])) for each in rows.spellings[1]]
+    assumed = [terms.assumed_unit(name) or rows.conventions.blank_units.get(name) for name in names]
     pairs = [
-        (names[n], units[u] or in_name[n] or terms.assumed_unit(names[n]))
-        for n, u in np.argwhere(sizes).tolist()
+        (names[n], units[u] or in_name[n] or assumed[n]) for n, u in np.argwhere(sizes).tolist()
     ]
     rule_of = np.zeros(sizes.shape, np.uint32)
     rule_of[sizes > 0] = np.arange(len(pairs))
@@ -216,6 +238,7 @@ def clean_labs(rows: Rows) -> pl.DataFrame:
         time, known_at = time[source], known_at[source]
 
     labs = _measure(rows)
+    _without_replaced(rows, time, labs.name_of)
     censored = np.zeros(len(time), np.int8) if labs.censored is None else labs.censored.to_numpy()
     details = labs.unit_of.astype(np.int64) * 3 + censored
     places = {

@@ -12,7 +12,10 @@ from periop.extract.parsing.values import map_text
 
 # The usual codes of registries and statistics packages.
 _SMALL_NEGATIVE = (-9, -8, -7, -1)
-NEGATIVE = (-9999999, -999999, -99999, -9999, -999.9, -999, -888, -777, -99.9, -99, -88, -77)
+NEGATIVE = (
+    -9999999, -999999, -99999, -9999, -9998, -999.9, -999, -998, -997, -888, -777, -99.9, -99, -98,
+    -97, -96, -88, -77,
+)  # fmt: skip
 LARGE = (9999, 99999, 999999, 9999999, 99999999)
 _POSITIVE = (9, 88, 99, 99.9, 777, 888, 997, 998, 999, 999.9, 8888, 9998, *LARGE)
 _CANDIDATES = np.array([*NEGATIVE, *_SMALL_NEGATIVE, *_POSITIVE])
@@ -81,8 +84,8 @@ def _is_far_below(code: float, count: int, rest: np.ndarray) -> bool:
     rest = rest[~np.isin(rest, _SMALL_NEGATIVE)] if code < -1 else rest
     if not len(rest) or rest.min() < 0:
         return False
-    if code < -1:
-        return True
+    if code < -1:  # once, among values on either side of 9, it is as likely a value
+        return bool(count > 1 or not rest.min() < 9 < rest.max())
     # -1 is also one step below 0, and the other half of a coding by -1 and 1.
     levels, sizes = np.unique(rest, return_counts=True)
     if levels[0] > 0:
@@ -94,9 +97,13 @@ def _is_far_above(code: float, count: int, rest: np.ndarray) -> bool:
     if not len(rest):
         return code in LARGE
     if code == 9:
-        return count >= 5 and set(rest.tolist()) <= {0, 1, 2, 3, 4}
+        levels = set(rest.tolist())
+        return levels == {0, 1} or (5 <= count < len(rest) and levels <= {0, 1, 2, 3, 4})
     if count < 3:
         return bool(code > rest.max() * (3 if count > 1 else 6) and (code > 100 or count > 1))
-    # A pile, with no tail of values that leads up to it.
-    near = np.count_nonzero(rest > code * (0.7 if code > 100 else 0.4))
-    return bool(near * 10 < count)
+    # A pile with no tail that leads up to it; or a large one with no neighbors but round numbers.
+    tail = np.count_nonzero(rest > code * (0.7 if code > 100 else 0.4))
+    near = rest[(np.abs(rest / code - 1) < 0.15) & ((rest % 50 != 0) | (code < 100))]
+    return bool(
+        tail * 10 < count or (count >= 10 and len(near) * (2 if code > 100 else 10) < count)
+    )

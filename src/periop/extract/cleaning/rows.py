@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from periop.extract import quality as issues
+from periop.extract.cleaning.blank_units import blank_units
 from periop.extract.cleaning.missing_codes import is_among, stated_codes
 from periop.extract.columns import KEY, NAME, is_wide
 from periop.extract.layouts.arranging import Arranged
@@ -37,10 +38,20 @@ def settle_table(
     columns = frame.collect_schema().names()
     numbers = measured_columns(table, columns) if is_wide(table, columns) else ["value", "dose"]
     exact = exact_times or arranged.has_offsets
-    conventions = settle(frame, numbers, TIME_COLUMNS, options, arranged.origin, exact_times=exact)
+    conventions = settle(
+        frame,
+        numbers,
+        TIME_COLUMNS,
+        options,
+        arranged.origin,
+        exact_times=exact,
+        named_by=NAME.get(table),
+    )
     if table in ("diagnoses", "procedures"):
         conventions = replace(conventions, codes=settle_codes(table, frame, arranged.origin))
-    return replace(conventions, overnight=arranged.overnight)
+    return replace(
+        conventions, overnight=arranged.overnight, blank_units=blank_units(table, frame, options)
+    )
 
 
 def key_codes(keys: pl.Series) -> tuple[np.ndarray, pl.Series]:
@@ -168,7 +179,10 @@ class Rows:
     def times(self, name: str, *, required: bool) -> Times:
         """Rows with an unreadable time are dropped: when they were known cannot be told."""
         order = self.conventions.date_order.get(name)
-        zone, dated = self.options.timezone, name in self.conventions.dated_midnights
+        zone = self.options.timezone
+        dated: bool | pl.Series = name in self.conventions.dated_midnights
+        if names := self.conventions.dated_names.get(name):
+            dated = as_string(self.frame[NAME[self.table]]).is_in(names).fill_null(False)
         times = to_times(
             self.column(name), order, zone, self.table, self.quality, dated_midnights=dated
         )

@@ -7,7 +7,6 @@ from periop.extract.parsing.values import map_text, to_text
 from periop.extract.terms.terminology import terminology
 
 SEXES = ("female", "male")
-_RARE = 0.05
 
 
 def sex_coding(column: pl.Series, options: ReadingOptions) -> dict[str, str] | None:
@@ -31,7 +30,7 @@ def sex_coding(column: pl.Series, options: ReadingOptions) -> dict[str, str] | N
         return coding | {m: "male"}
     if "female" not in coding.values():
         return coding | {m: "female"}
-    if (texts == letters["h"]).mean() < _RARE:
+    if 3 * (texts == letters["h"]).sum() < texts.replace(coding).eq("female").sum():  # a slip
         return coding | {m: "male", letters["h"]: letters["h"]}
     return None
 

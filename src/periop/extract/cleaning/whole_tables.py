@@ -15,7 +15,7 @@ from periop.extract.cleaning.column_typing import (
 )
 from periop.extract.cleaning.keys import RESPELLED, respellings
 from periop.extract.cleaning.learned import Learned
-from periop.extract.columns import CANONICAL, FILE, ROW, find_column, resolve_column, visible
+from periop.extract.columns import CANONICAL, FILE, ROW, find_column, loose, resolve_column, visible
 from periop.extract.layouts.arranging import arrange
 from periop.extract.layouts.clocks import is_date_or_time, past_midnight
 from periop.extract.layouts.offsets import (
@@ -53,6 +53,8 @@ def _typer(
             is_new = is_new and table.options.units.get(str(name)) != AS_GIVEN
             if name and is_new and infer_type(frame[header]) == "number":
                 frame, headers[name] = frame.with_columns(frame[header].alias(name)), header
+        if AS_GIVEN not in table.options.units.values():
+            frame = body.with_units_beside(frame, headers)
     typer = Typer(
         table.name, frame, table.origin, table.options, quality, headers, table.new_data,
         exact_times, learned,
@@ -62,7 +64,8 @@ def _typer(
 
 def is_layout(header: str) -> bool:
     """Whether a column of cases, though not one of periop's, may be part of one."""
-    return bool(body.quantity_in(header)) or is_date_or_time(header) or is_offset(header)
+    is_unit = loose(header).removesuffix("s").removesuffix("unit") in body.QUANTITIES
+    return is_unit or bool(body.quantity_in(header)) or is_date_or_time(header) or is_offset(header)
 
 
 def _declared_types(typer: Typer) -> dict[str, ColumnType]:

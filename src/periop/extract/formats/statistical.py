@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from periop.core.problems import Problem, ProblemError
-from periop.extract.columns import CODED
+from periop.extract.cleaning.body import quantity_in
+from periop.extract.columns import CODED, loose
 from periop.extract.formats.cache import Note
 from periop.extract.parsing.values import is_unknown, tidy
 from periop.extract.quality import MISSING_CODE
@@ -78,6 +79,10 @@ def read_statistical(
         columns.append(timed)
         if meant is not column and timed is meant:
             coded.append(column.alias(CODED + column.name))
+        # The variable `weight`, labeled "Weight (lbs)".
+        label, beside = about.column_names_to_labels.get(column.name), f"{column.name}_unit"
+        if (own := quantity_in(label or "")) and own[0] == loose(column.name):
+            coded += [] if beside in frame else [pl.Series(beside, [own[1]] * len(frame))]
     return pl.DataFrame(columns + coded)
 
 

@@ -6,12 +6,14 @@ import polars as pl
 
 from periop.extract.cleaning.keys import by_key
 from periop.extract.columns import (
+    FILE,
     KEY,
     REQUIRED,
     UNNAMED,
     canonical_names,
     find_column,
     is_wide,
+    loose,
     visible,
 )
 from periop.extract.layouts.clocks import join_dates_and_times
@@ -19,8 +21,9 @@ from periop.extract.layouts.numbered import stack_numbered_codes
 from periop.extract.layouts.offsets import Timeline
 from periop.extract.layouts.pressures import split_pressures
 from periop.extract.layouts.table import Table
-from periop.extract.layouts.wide import not_results
+from periop.extract.layouts.wide import not_results, take_units_from_first_row
 from periop.extract.options import ReadingOptions
+from periop.extract.terms.meanings import meanings
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,21 @@ def _add_key(table: Table, cases: pl.DataFrame | None) -> None:
                 return
 
 
+def _merge_parts_headers(table: Table) -> None:
+    """One file of a table may say `unit` where another says `units`."""
+    for name, header in table.headers.items() if FILE in table.schema else ():
+        if name not in meanings(table.name):
+            continue
+        spellings = {loose(other) for other in meanings(table.name)[name].synonyms}
+        if others := [c for c in table.columns if loose(c) in spellings and c != header]:
+            values = pl.col(header, *others).cast(pl.String)
+            table.put(name, pl.coalesce(values), others)
+
+
 def arrange(table: Table, timeline: Timeline | None = None) -> Arranged:
     """`timeline` holds the cases, and is given for every table but cases and patients."""
+    _merge_parts_headers(table)
+    take_units_from_first_row(table)
     stack_numbered_codes(table)
     overnight, has_offsets = join_dates_and_times(table), False
     if timeline:

@@ -11,6 +11,7 @@ from periop.extract.columns import CANONICAL, find_column, loose, resolve_column
 from periop.extract.layouts.table import Table
 from periop.extract.parsing.times import SERIAL_DAYS, to_local, to_utc
 from periop.extract.parsing.values import MISSING, UNKNOWN, as_string
+from periop.extract.records import LONGEST_ANESTHETIC
 from periop.extract.terms.meanings import meanings
 
 # What stands beside "date" and "time" in the headers of each of periop's columns.
@@ -156,4 +157,7 @@ def join_dates_and_times(table: Table) -> dict[str, str]:
 def past_midnight(later: pl.Series, earlier: pl.Series, timezone: str | None) -> pl.Series:
     """Times that took their date from the earlier ones, with a day more where they need it."""
     next_day = to_utc(to_local(later, timezone) + timedelta(days=1), timezone)
-    return next_day.zip_with((later < earlier).fill_null(False), later)
+    is_overnight = later < earlier
+    if later.name == "end":  # five minutes before the start is a slip, and no day-long anesthetic
+        is_overnight &= next_day - earlier < LONGEST_ANESTHETIC
+    return next_day.zip_with(is_overnight.fill_null(False), later)

@@ -23,7 +23,9 @@ from periop.extract.terms.units import normalize_unit
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
 _ANCHORS = {"admi": "admitted", "star": "start", "indu": "start", "end": "end"}
-_SINCE = re.compile(r"(?:^|_)(?:from|since|after)_(?:(?:hospital|icu|an[a-z]*|case)_)?([a-z]+)")
+_SINCE = re.compile(
+    r"(?:^|_)(from|since|after|before)_(?:(?:hospital|icu|an[a-z]*|case)_)?([a-z]+)"
+)
 _STEMS = {"": "time", "discharge": "discharged", "death": "died", "admission": "admitted"}
 _ELAPSED = r"^(-?)(\d+):(\d\d)(?::(\d\d))?$"
 CASE_TIMES = ("start", "end", "admitted", "discharged")
@@ -38,7 +40,9 @@ def _read_header(header: str) -> tuple[str, str | None, str | None] | None:
     units = [word for word in words if normalize_unit(word) in _SECONDS]
     stem = "_".join(word for word in words if word not in (*units, "offset", "time", "in", ""))
     is_plain = since or "offset" in words or "(" in header or "time" in words
-    anchor = _ANCHORS.get(since[1][:4], "") if since else None
+    anchor = _ANCHORS.get(since[2][:4], "") if since else None
+    if since and since[1] == "before" and since[2] in ("surgery", "operation", "anesthesia"):
+        anchor = "start"
     if not is_plain or not (units or since or "offset" in words) or anchor == "":
         return None
     return _STEMS.get(stem, stem), normalize_unit(units[0]) if units else None, anchor
@@ -91,6 +95,8 @@ def elapsed(table: Table, header: str, unit: str) -> pl.Expr:
             hours, minutes, rest = (part.cast(pl.Float64) for part in parts)
             written = hours * 3600 + minutes * 60 + rest.fill_null(0)
             seconds = seconds.fill_null(written * (1 - 2 * (sign == "-").cast(pl.Int8)))
+        if "before" in header.lower():
+            seconds = -seconds
         if codes:
             seconds = seconds.set(is_among(column, codes), None)
         return (seconds.clip(-3e10, 3e10) * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))

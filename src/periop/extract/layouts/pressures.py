@@ -19,6 +19,7 @@ _SYSTEMIC = {
     "dbp", "sys", "dia", "systolic", "diastolic", "left", "right", "arm", "radial", "femoral",
     "b", "p", "blutdruck",
 }  # fmt: skip
+_OTHER_PRESSURE = re.compile(r"press|druck|tension|(?:^|_)(?:pap?|[a-z]{0,2}bp)(?:_|$)")
 _ARTERIAL = re.compile(
     r"(?:^|(?<!non)_)(?:art|arterial|abp|ibp|a_?line|invasive|radial|femoral)(?:_|$)"
 )
@@ -27,9 +28,17 @@ _ARTERIAL = re.compile(
 def _signal(part: int, name: str) -> str:
     """A pressure that names no method is a cuff's: it does not claim an arterial line."""
     spelled, (own, word) = snake_case(name), _PARTS[part]
-    if not set(spelled.split("_")) <= _SYSTEMIC:  # such as the pulmonary artery's
+    if not set(spelled.split("_")) <= _SYSTEMIC and not re.search(
+        "blood_pressure|(^|_)(ni?|a|i)?bp(_|$)", spelled
+    ):  # such as the pulmonary artery's
         return f"{name} {word}"
     return own if _ARTERIAL.search(spelled) else f"{own}_cuff"
+
+
+def _is_pressure(name: str) -> bool:
+    """Unlike a coma score of 7/15."""
+    spelled = snake_case(name)
+    return set(spelled.split("_")) <= _SYSTEMIC or bool(_OTHER_PRESSURE.search(spelled))
 
 
 def _has_pairs(table: Table, header: str) -> bool:
@@ -48,12 +57,15 @@ def split_pressures(table: Table) -> None:
         return
     if is_wide(table.name, table.headers):
         for header in set(table.columns) - {*table.headers.values(), *table.used}:
-            if _has_pairs(table, header):
+            if _is_pressure(header) and _has_pairs(table, header):
                 _split_column(table, header)
     elif {"signal", "value"} <= table.headers.keys() and _has_pairs(table, table.headers["value"]):
         signal, value = table.headers["signal"], table.headers["value"]
         rows, text = table.frame.lazy().cast({signal: pl.String, value: pl.String}), pl.col(value)
-        parts = [rows.filter(~text.str.contains(_PAIR).fill_null(False))]
+        named_so = partial(map_text, rule=_is_pressure, dtype=pl.Boolean)
+        is_pair = pl.col(signal).map_batches(named_so, pl.Boolean, is_elementwise=True)
+        is_pair = (is_pair & text.str.contains(_PAIR)).fill_null(False)
+        parts, rows = [rows.filter(~is_pair)], rows.filter(is_pair)
         for part in range(len(_PARTS)):
             rename = partial(map_text, rule=partial(_signal, part))
             named = pl.col(signal).map_batches(rename, pl.String, is_elementwise=True)

@@ -2,11 +2,20 @@
 
 import re
 
-from periop.extract.columns import CANONICAL, FILE, NAME, ROW, loose, refuse_absent, snake_case
+from periop.extract.columns import (
+    CANONICAL,
+    FILE,
+    NAME,
+    ROW,
+    is_wide,
+    loose,
+    refuse_absent,
+    snake_case,
+)
 from periop.extract.layouts.table import Table
 from periop.extract.parsing.inference import infer_type
 from periop.extract.parsing.values import as_string, is_textual
-from periop.extract.terms.terminology import terminology
+from periop.extract.terms.terminology import is_unit, terminology
 
 _NO_RESULT = re.compile(r"(?:^|_)(?:id|no|nr|number|mrn|csn|accession|key|index|flag|age|year)$")
 
@@ -26,6 +35,22 @@ def measured_columns(table: str, columns: list[str]) -> list[str]:
         if column not in (*CANONICAL[table].values(), ROW, FILE)
         and not ((of := re.fullmatch(r"(.+)units?", loose(column))) and of[1] in spellings)
     ]
+
+
+def take_units_from_first_row(table: Table) -> None:
+    """A row of units under a wide table's header goes into the header."""
+    if not is_wide(table.name, table.headers):
+        return
+    others = [column for column in table.columns if column not in table.headers.values()]
+    first = table.frame.lazy().head(1).collect()
+    cells = {c: cell for c in others if len(first) and isinstance(cell := first[c][0], str)}
+    if (
+        cells
+        and all(map(is_unit, cells.values()))
+        and any(len(cell) > 1 for cell in cells.values())
+    ):
+        renamed = {header: f"{header} ({cell.strip('[]()')})" for header, cell in cells.items()}
+        table.replace(table.frame.slice(1).rename(renamed))
 
 
 def not_results(table: Table, names: dict[str, str]) -> set[str]:

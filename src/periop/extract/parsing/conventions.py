@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import polars as pl
 
@@ -11,7 +12,12 @@ from periop.extract.columns import FILE, ROW
 from periop.extract.options import DateOrder, ReadingOptions
 from periop.extract.parsing.codes import CodeStyle
 from periop.extract.parsing.numerals import mark_evidence
-from periop.extract.parsing.times import SERIAL_DAYS, midnights_are_dates, order_evidence
+from periop.extract.parsing.times import (
+    SERIAL_DAYS,
+    midnights_are_dates,
+    names_at_midnight,
+    order_evidence,
+)
 from periop.extract.parsing.values import as_string, is_textual
 
 _SAMPLE = 100_000  # times, spread over the column, by which its precision is judged
@@ -24,6 +30,8 @@ class Conventions:
     decimal_comma: set[str] = field(default_factory=set)
     date_order: dict[str, DateOrder | None] = field(default_factory=dict)
     dated_midnights: set[str] = field(default_factory=set)  # columns whose midnights are dates
+    dated_names: dict[str, set[str]] = field(default_factory=dict)  # or those of only these tests
+    blank_units: dict[str, str] = field(default_factory=dict)  # what each test's blank unit is
     overnight: dict[str, str] = field(default_factory=dict)  # a time: the one whose date it took
     codes: CodeStyle = field(default_factory=CodeStyle)
 
@@ -140,7 +148,7 @@ def _date_order(
         first, last = (pl.col(column).str.extract(end).n_unique() for end in (r"(\d+)", r"(\d+)$"))
         if dates.select(first < last).collect().item():
             raise ambiguous("short year", "year")
-    return "month_first" if "month_first" in orders else None
+    return cast(DateOrder, min(orders)) if orders else None
 
 
 def _spread(frame: pl.LazyFrame | pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
@@ -175,10 +183,12 @@ def settle(
     origin: str,
     *,
     exact_times: bool = False,
+    named_by: str | None = None,
 ) -> Conventions:
     """Stops at each column that could be read two ways, unless its values or the study settle it.
 
-    `exact_times` is for times that are known to be as precise as they look.
+    `exact_times` is for times that are known to be as precise as they look. `named_by` is the
+    column of tests, signals or drugs, each of which may have a precision of its own.
     """
     schema = frame.collect_schema()
     times = [column for column in times if column in schema]
@@ -186,18 +196,33 @@ def settle(
         [c for c in group if c in schema and is_textual(schema[c])] for group in (numbers, times)
     )
     problems: list[Problem] = []
-    commas, orders, dated = set(), {}, set()
+    commas, orders, dated, dated_names = set(), {}, set(), {}
     with collected(problems):
         commas = _decimal_commas(frame, numbers, options, origin)
+    unsettled: dict[str, list[Problem]] = {}
     for column in sorted(_seen(frame, {c: _text(c).str.contains(_DAY_AND_MONTH) for c in texts})):
-        with collected(problems, column=column):
+        with collected(unsettled.setdefault(column, []), column=column):
             orders[column] = _date_order(frame.lazy(), column, options.date_order, origin)
-    sample = _spread(frame, times) if times else pl.DataFrame()
+    # One export writes all of a table's dates one way.
+    elsewhere = {order for order in orders.values() if order}
+    for column, found in unsettled.items():
+        if len(elsewhere) == 1 and found and found[0].setting.endswith("month_first"):
+            orders[column] = min(elsewhere)
+        else:
+            problems += found
+    naming = [named_by] if named_by and named_by in schema else []
+    sample = _spread(frame, [*times, *naming]) if times else pl.DataFrame()
     for column in times:
         with collected(problems):
             _refuse_offsets(sample[column], origin)
             order, zone = orders.get(column), options.timezone
             if not exact_times and midnights_are_dates(sample[column], order, zone):
                 dated.add(column)
+            elif (
+                not exact_times
+                and naming
+                and (names := names_at_midnight(sample[column], sample[naming[0]], order, zone))
+            ):
+                dated_names[column] = names
     raise_all(problems)
-    return Conventions(commas, orders, dated)
+    return Conventions(commas, orders, dated, dated_names)

@@ -83,8 +83,12 @@ def infer_type(series: pl.Series) -> ColumnType:
     total = votes.total()
     if _are_grades(levels):
         return "text"
+    if votes["boolean"]:  # Yes and No beside 1 and 0
+        votes["boolean"] += levels["0"] + levels["1"]
     voters = total - votes["no result"] - votes["unknown"]
-    if votes["boolean"] and votes["boolean"] >= (1 - _STRAYS) * (total - votes["unknown"]):
+    if votes["boolean"] and votes["boolean"] >= (1 - _STRAYS) * (
+        total - votes["unknown"] - levels["u"]
+    ):
         return "boolean"
     if 2 * votes["time"] > voters:
         return "time"
@@ -92,5 +96,7 @@ def infer_type(series: pl.Series) -> ColumnType:
         return "text"
     # Bounds with no plain number among them, such as `<= 15.7` and `>15.7`, are levels.
     numbers = votes["number"] and votes["number"] + votes["bound"] + votes["code"]
-    one_unit = any(vote.startswith("in ") and votes[vote] == voters for vote in votes)
+    one_unit = any(
+        vote.startswith("in ") and votes[vote] >= (1 - _STRAYS) * voters for vote in votes
+    )
     return "number" if 2 * numbers > voters or one_unit or not total else "text"

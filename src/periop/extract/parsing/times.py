@@ -51,6 +51,7 @@ _ZERO_DAYS = [(1899, 12, 30), (1899, 12, 31), (1900, 1, 1), (1901, 1, 1), (1904,
 _LATER_ZERO_DAYS = [(1960, 1, 1), (1970, 1, 1), (2099, 12, 31)]
 _MAY_BE_OPEN = ("died", "followed_until", "discharged", "reported", "stop")
 _CENTURY_PIVOT = 69
+_FEWEST_OF_A_NAME = 5
 _FEWEST_IN_A_PILE, _PILE = 20, 5  # midnights, and their ratio to the next commonest time of day
 
 
@@ -284,6 +285,20 @@ def midnights_are_dates(sample: pl.Series, order: DateOrder | None, timezone: st
     return bool(count >= _FEWEST_IN_A_PILE and count > _PILE * commonest)  # type: ignore[operator]
 
 
+def names_at_midnight(
+    sample: pl.Series, names: pl.Series, order: DateOrder | None, timezone: str | None
+) -> set[str]:
+    """The tests, say, that have several results and all at midnight, among timed ones."""
+    if sample.dtype == pl.String and not sample.str.contains(_MAY_BE_MIDNIGHT).any():
+        return set()
+    midnight = _at_midnight(_as_written(sample, order, timezone), timezone)[0]
+    rows = pl.DataFrame({"name": as_string(names), "midnight": midnight}).filter(
+        sample.is_not_null()
+    )
+    dated = rows.group_by("name").agg(pl.col("midnight").all() & (pl.len() >= _FEWEST_OF_A_NAME))
+    return set(dated.filter("midnight")["name"].drop_nulls())
+
+
 def to_times(
     series: pl.Series,
     order: DateOrder | None,
@@ -291,9 +306,9 @@ def to_times(
     table: str,
     quality: Quality,
     *,
-    dated_midnights: bool = False,
+    dated_midnights: bool | pl.Series = False,
 ) -> Times:
-    """Read a column of any type as times. With `dated_midnights`, a midnight is a date alone."""
+    """Read any column as times. In the rows of `dated_midnights`, a midnight is a date."""
     name, read = series.name, _as_written(series, order, timezone)
     clock, offset, is_date = read["clock"], read.get("offset"), read["is_date"]
     unreadable = read["unreadable"]
@@ -304,8 +319,10 @@ def to_times(
         values = series.filter(placeholder)
         quality.count(table, name, "a placeholder date", "missing", len(values), values=values)
         clock = clock.set(placeholder, None)
-    if dated_midnights:
-        midnight, clock = _at_midnight(read | {"clock": clock}, timezone)
+    if dated_midnights is not False:
+        midnight, day = _at_midnight(read | {"clock": clock}, timezone)
+        midnight &= dated_midnights
+        clock = day.zip_with(midnight, clock)
         is_date = is_date | midnight
         offset = None if offset is None else offset.set(midnight, None)
 

@@ -19,9 +19,11 @@ UNKNOWN = [
     "not documented", "not available", "not asked", "not assessed", "not stated", "not reported",
     "not specified", "none assigned", "no data", "no information", "unable to assess",
     "refused", "declined", "don't know", "do not know", "undetermined", "unsure",
+    "unk.", "unable to determine", "pending", "lost to follow-up", "lost to follow up", "ltfu",
+    "unbekannt", "inconnu", "desconocido", "desconhecido", "sconosciuto", "onbekend",
 ]  # fmt: skip
-TRUE = ("yes", "true", "y", "t", "1", "1.0", "checked")
-FALSE = ("no", "false", "n", "f", "0", "0.0", "unchecked")
+TRUE = ("yes", "true", "y", "t", "1", "1.0", "checked", "ja", "oui", "sí", "si", "sim", "да", "是")
+FALSE = ("no", "false", "n", "f", "0", "0.0", "unchecked", "nein", "nee", "non", "não", "нет", "否")
 
 _BOOLEANS = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
 _MISSING = frozenset(MISSING)

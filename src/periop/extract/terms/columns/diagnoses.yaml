@@ -5,7 +5,10 @@ system:
   kind: text
   label: the coding system
   synonyms: [code_system, coding_system, icd_version, vocabulary, vocabulary_id]
-time: {kind: time, label: when it was known}
+time:
+  kind: time
+  label: when it was known
+  synonyms: [date, diagnosis_date, dx_date]
 poa:
   kind: text
   label: whether it was present on admission

@@ -1,9 +1,16 @@
 case_id: {kind: identifier, label: the case, required: true}
-time: {kind: time, label: when it was given or its rate was set, required: true}
+time:
+  kind: time
+  label: when it was given or its rate was set
+  required: true
+  synonyms: [start, start_time, start_datetime, datetime, timestamp, date]
 drug: {kind: name, label: "the drug, fluid or loss", required: true}
 dose: {kind: number, label: the amount or rate, required: true}
 unit: {kind: text, label: the dose's unit, required: true}
-stop: {kind: time, label: when it ended}
+stop:
+  kind: time
+  label: when it ended
+  synonyms: [end, stop_time, end_time, stop_datetime, end_datetime, stopped]
 action:
   kind: text
   label: what was done, such as given, stopped or refused

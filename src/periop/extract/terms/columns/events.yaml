@@ -1,5 +1,9 @@
 patient_id: {kind: identifier, label: the patient, required: true}
-time: {kind: time, label: when it happened, required: true}
+time:
+  kind: time
+  label: when it happened
+  required: true
+  synonyms: [datetime, timestamp, event_time, event_date, date]
 event: {kind: name, label: what happened, required: true}
 value:
   kind: text
