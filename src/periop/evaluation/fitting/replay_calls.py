@@ -1,6 +1,5 @@
 """Replay the held-out patients for each way of calling, and count."""
 
-
 import numpy as np
 import polars as pl
 
