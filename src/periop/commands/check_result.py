@@ -45,7 +45,7 @@ class Check:
     definitions: dict[str, str] = field(default_factory=dict)
     parameters: int = 0
     all_problems: list[Problem] = field(default_factory=list)  # worst first
-    waiting: list[str] = field(default_factory=list)  # parts that a problem kept from being tried
+    waiting: list[str] = field(default_factory=list)  # entries that a problem left untried
     page: Path | None = None  # the review page, if one was written
 
     @property

@@ -83,7 +83,7 @@ def monitor(
             found = review(frozen, observed, from_feed)
             synthetic = extract.synthetic or frozen.manifest.synthetic
             write_review(frozen, found, synthetic, folder / "report.html")
-        findings = pl.DataFrame(map(asdict, found.findings), _FINDINGS)
+        findings = pl.DataFrame(map(asdict, found.notices), _FINDINGS)
         write_csv(findings, folder / "findings.csv", synthetic)
     return Monitoring(Path(output).expanduser().resolve(), found.verdict, findings)
 

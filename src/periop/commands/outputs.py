@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from periop.core.errors import InputError
-from periop.extract.formats.files import table_of
+from periop.extract.formats.naming import table_of
 from periop.study.schema import Study
 
 
@@ -15,7 +15,7 @@ def protect_inputs(output: str | Path | None, study: Study, model: object = None
     inputs = [data, study.path, model]
     if isinstance(data, Path) and target.is_relative_to(data) and target != data:
         if study.source or study.source_tables:
-            from periop.extract.sources import source_files
+            from periop.extract.sources.running import source_files
 
             inputs += source_files(study)
         elif table := table_of(target.relative_to(data).parts[0]):

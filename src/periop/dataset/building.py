@@ -11,9 +11,9 @@ from periop.core.cache import cache_folder
 from periop.core.errors import InputError
 from periop.core.parallel import finished_jobs
 from periop.dataset.coverage import coverage, merge_coverage
-from periop.dataset.failures import Failures, readable_tables, try_parts
+from periop.dataset.failures import Failures, readable_tables, try_entries
 from periop.dataset.predictors import column_named
-from periop.dataset.preparing import plan_of, try_inputs, with_parts_prepared
+from periop.dataset.preparing import plan_of, try_inputs, with_entries_prepared
 from periop.dataset.result import Analysis
 from periop.extract.quality import Quality
 from periop.extract.reading import Extract, open_extract
@@ -53,10 +53,10 @@ class TableJob:
             return self.stopped(shard, error)
 
     def stopped(self, shard: Shard, error: InputError) -> Stopped:
-        """Go over a shard again, one part at a time, to find all that `error` is the first of."""
+        """Go over a shard again, one entry at a time, to find all that `error` is the first of."""
         failures = Failures()
         records, quality = readable_tables(shard, failures)
-        try_parts(records, failures, self.plan, self.cohort, self.outcomes, self.comparators)
+        try_entries(records, failures, self.plan, self.cohort, self.outcomes, self.comparators)
         if not failures:
             with failures.of("table"):
                 raise error
@@ -92,7 +92,7 @@ def open_study(study: Study, *, strict: bool = True) -> Extract:
 def prepared(study: Study, extract: Extract) -> Study:
     """The study with whatever its outcomes and comparators leave to the data settled."""
     failures = Failures()
-    study = with_parts_prepared(study, extract, failures)
+    study = with_entries_prepared(study, extract, failures)
     failures.stop()
     return study
 
@@ -100,7 +100,7 @@ def prepared(study: Study, extract: Extract) -> Study:
 def open_prepared(study: Study) -> tuple[Study, Extract]:
     """A prepared study and its extract. A stop names its wrong predictors and features too."""
     extract, failures = open_study(study), Failures()
-    study = with_parts_prepared(study, extract, failures)
+    study = with_entries_prepared(study, extract, failures)
     if failures:
         try_inputs(study, extract, failures)
         failures.stop(*extract.quality.stops)
@@ -133,14 +133,14 @@ def analyze(
             raise
     replays = interim and study.schedule.several_moments
     job = TableJob(plan, study.cohort, study.outcomes, study.comparators, replays)
-    parts, failures, quality = built_parts(job, extract, extract.shards(), scheduler, kept)
+    parts, failures, quality = built_shards(job, extract, extract.shards(), scheduler, kept)
     failures.stop(*quality.stopping())
     whole = whole_analysis(parts, quality, extract)
     refuse_no_cases(whole.flow)
     return whole
 
 
-def built_parts(
+def built_shards(
     job: TableJob,
     extract: Extract,
     shards: list[Shard],

@@ -7,10 +7,10 @@ from operator import add
 import polars as pl
 
 from periop.core.parallel import run_jobs
-from periop.dataset.building import TableJob, built_parts, whole_analysis
+from periop.dataset.building import TableJob, built_shards, whole_analysis
 from periop.dataset.coverage import coverage, merge_coverage
 from periop.dataset.failures import Failures, readable_tables
-from periop.dataset.preparing import plan_of, try_inputs, with_parts_prepared
+from periop.dataset.preparing import plan_of, try_inputs, with_entries_prepared
 from periop.dataset.result import Analysis
 from periop.extract.columns import find_column
 from periop.extract.quality import Quality
@@ -24,7 +24,7 @@ from periop.study.schema import Study
 class Examination:
     """For showing problems, never for results: whatever failed is left out of it."""
 
-    study: Study  # prepared, and without the parts that failed
+    study: Study  # prepared, and without the entries that failed
     extract: Extract
     shards: list[Shard]
     failures: Failures
@@ -38,13 +38,13 @@ def examine(study: Study, extract: Extract) -> Examination:
     shards, lost_columns = extract.shards(), _lost_columns(study, extract)
     unread = {stop.table for stop in extract.quality.stops}.intersection(TABLES) - extract.tables
     failures = Failures({("tables", table): [] for table in sorted(unread)})
-    study = with_parts_prepared(study, extract, failures)
+    study = with_entries_prepared(study, extract, failures)
     try_inputs(study, extract, failures)
     tried = None
-    while tried != set(failures.by_part):  # else the next attempt would fail alike
-        study = failures.sound_parts(study, extract.tables)
+    while tried != set(failures.by_entry):  # else the next attempt would fail alike
+        study = failures.sound_entries(study, extract.tables)
         subgroups = [name for name in study.subgroups if not find_column(name, lost_columns)]
-        study, tried = study.model_copy(update={"subgroups": subgroups}), set(failures.by_part)
+        study, tried = study.model_copy(update={"subgroups": subgroups}), set(failures.by_entry)
         analysis = _attempt(study, extract, shards, failures)
         if analysis is not None:
             assert analysis.coverage is not None
@@ -83,7 +83,7 @@ def _attempt(
     with failures.of("plan"):
         plan = plan_of(study, extract)
         job = TableJob(plan, study.cohort, study.outcomes, study.comparators, False, True)
-        parts, stopped, quality = built_parts(job, extract, shards)
+        parts, stopped, quality = built_shards(job, extract, shards)
         failures.include(stopped)
         if not stopped:
             return whole_analysis(parts, quality, extract)

@@ -1,4 +1,4 @@
-"""Try each part of a study by itself, so that one attempt finds all that is wrong with it."""
+"""Try each entry of a study by itself, so that one attempt finds all that is wrong with it."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -18,43 +18,43 @@ from periop.task.cohort import CohortOptions, select
 from periop.task.outcomes.base import Outcome
 from periop.task.outcomes.composite import AnyOutcome
 
-StudyPart = tuple[str, str]  # a key of the study and one of its items, such as ("outcomes", "aki")
-MOMENT: StudyPart = ("predict_at", "")
-_FIRST_CASE: StudyPart = ("cohort", "first_case")
+StudyEntry = tuple[str, str]  # a key of the study and an item there, such as ("outcomes", "aki")
+MOMENT: StudyEntry = ("predict_at", "")
+_FIRST_CASE: StudyEntry = ("cohort", "first_case")
 
 
 @dataclass
 class Failures:
-    """What stopped each part. One with no problem of its own waits for another to be fixed."""
+    """What stopped each entry. One with no problem of its own waits for another to be fixed."""
 
-    by_part: dict[StudyPart, list[Problem]] = field(default_factory=dict)
+    by_entry: dict[StudyEntry, list[Problem]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.by_part)
+        return bool(self.by_entry)
 
-    def __contains__(self, part: StudyPart) -> bool:
-        return part in self.by_part
+    def __contains__(self, entry: StudyEntry) -> bool:
+        return entry in self.by_entry
 
     @contextmanager
     def of(self, key: str, name: str = "") -> Iterator[None]:
-        """Record whatever stops the block under this part, and go on."""
+        """Record whatever stops the block under this entry, and go on."""
         problems: list[Problem] = []
         with collected(problems):
             yield
         if problems:
-            self.by_part.setdefault((key, name), []).extend(problems)
+            self.by_entry.setdefault((key, name), []).extend(problems)
 
     def include(self, other: "Failures") -> None:
         """Add another shard's. It words the same problem with its own examples and counts."""
-        for part, problems in other.by_part.items():
-            own = self.by_part.setdefault(part, [])
+        for entry, problems in other.by_entry.items():
+            own = self.by_entry.setdefault(entry, [])
             seen = {(each.table, each.column, each.setting) for each in own}
             own += [p for p in problems if (p.table, p.column, p.setting) not in seen]
 
     def problems(self) -> list[Problem]:
-        """Each once, however many parts it stopped."""
+        """Each once, however many entries it stopped."""
         found: dict[Problem, Problem] = {}
-        for (key, name), problems in self.by_part.items():
+        for (key, name), problems in self.by_entry.items():
             lead = f"outcomes.{name}: " * (key == "outcomes")
             for problem in problems:
                 found.setdefault(problem, replace(problem, issue=lead + problem.issue))
@@ -65,37 +65,37 @@ class Failures:
         raise_all([*others, *self.problems()])
 
     def excuse(self, columns: Collection[str]) -> None:
-        """Let the parts wait that complain of these columns, which could not be read."""
+        """Let the entries wait that complain of these columns, which could not be read."""
         if columns:
             names = "|".join(map(re.escape, columns))
             # Not where the name is only offered: "Did you mean 'start'?"
             quoted = re.compile(rf"(?<!mean )['\"`](?:{names})['\"`]", re.IGNORECASE)
-            for problems in self.by_part.values():
+            for problems in self.by_entry.values():
                 problems[:] = [each for each in problems if not quoted.search(each.issue)]
 
     def waiting(self) -> list[str]:
-        """The parts that could not be tried, as a study names them."""
+        """The entries that could not be tried, as a study names them."""
         return [
             f"{key}: {name}" if name else key
-            for (key, name), problems in self.by_part.items()
+            for (key, name), problems in self.by_entry.items()
             if not problems and key != "tables"
         ]
 
     def lost_tables(self) -> set[str]:
-        return {name for key, name in self.by_part if key == "tables"}
+        return {name for key, name in self.by_entry if key == "tables"}
 
     def sound_cohort(self, cohort: CohortOptions) -> CohortOptions:
         where = {k: sql for k, sql in cohort.conditions().items() if ("cohort", k) not in self}
         first_case = None if _FIRST_CASE in self else cohort.first_case
         return cohort.model_copy(update={"where": where, "first_case": first_case})
 
-    def sound_parts(self, study: Study, tables: Collection[str]) -> Study:
-        """The study without the parts that failed. Those that rest on them are marked to wait."""
+    def sound_entries(self, study: Study, tables: Collection[str]) -> Study:
+        """The study without its failed entries. Those that rest on them are marked to wait."""
         lost = self.lost_tables()
 
         def sound(key: str, name: str, waits: object) -> bool:
             if waits:
-                self.by_part[key, name] = []  # what it says now may be a mere consequence
+                self.by_entry[key, name] = []  # what it says now may be a mere consequence
             return (key, name) not in self
 
         outcomes = dict(study.outcomes)
@@ -106,9 +106,9 @@ class Failures:
                 if sound("outcomes", name, lost & each.reads() or _lacks(each, outcomes))
             }
         features = [
-            part
-            for part in chosen_features(study, tables)
-            if sound("features", part.name, lost & part.reads() or MOMENT in self)
+            entry
+            for entry in chosen_features(study, tables)
+            if sound("features", entry.name, lost & entry.reads() or MOMENT in self)
         ]
         comparators = [
             each
@@ -144,7 +144,7 @@ def readable_tables(shard: Shard, failures: Failures) -> tuple[Records, Quality]
     return records, quality
 
 
-def try_parts(
+def try_entries(
     records: Records,
     failures: Failures,
     plan: FeaturePlan,
@@ -152,7 +152,7 @@ def try_parts(
     outcomes: Mapping[str, Outcome],
     comparators: Sequence[Comparator],
 ) -> None:
-    """Add to `failures` each part that cannot be worked out for these records."""
+    """Add to `failures` each entry that cannot be worked out for these records."""
     lost, schedule = failures.lost_tables(), plan.schedule
     with failures.of(*MOMENT):
         rows = plan.rows(records)
@@ -169,10 +169,10 @@ def try_parts(
             with failures.of("predictors", name):
                 FeaturePlan(predictors=(name,)).inputs(known)
         features: list[Block | Step] = [*plan.blocks, *plan.steps]
-        for part in features:
-            if lost.isdisjoint(part.reads()):
-                with failures.of("features", part.name):
-                    part.compute(known) if isinstance(part, Block) else part.collect(known)
+        for entry in features:
+            if lost.isdisjoint(entry.reads()):
+                with failures.of("features", entry.name):
+                    entry.compute(known) if isinstance(entry, Block) else entry.collect(known)
         for comparator in comparators:
             if lost.isdisjoint(comparator.reads()):
                 with failures.of("comparators", comparator.name):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from periop.dataset.dates import without_made_up_dates
-from periop.dataset.failures import Failures, chosen_features, try_parts
+from periop.dataset.failures import Failures, chosen_features, try_entries
 from periop.dataset.predictors import column_named, predictor_columns
 from periop.extract.columns import visible
 from periop.extract.reading import Extract
@@ -15,7 +15,7 @@ from periop.study.schema import Study
 from periop.study.validation import ThresholdRule
 
 
-def with_parts_prepared(study: Study, extract: Extract, failures: Failures) -> Study:
+def with_entries_prepared(study: Study, extract: Extract, failures: Failures) -> Study:
     """The study with its outcomes and comparators settled, as far as they can be."""
     with failures.of("dates"):
         study = without_made_up_dates(study, extract)
@@ -70,9 +70,9 @@ def try_inputs(study: Study, extract: Extract, failures: Failures) -> None:
     }
     plan, found = FeaturePlan(schedule=study.schedule, predictors=tuple(spelled)), Failures()
     records = Records(extract.cases, extract.patients, timezone=study.timezone)
-    try_parts(records, found, plan, study.cohort, {}, [])
-    for (key, name), problems in found.by_part.items():
-        failures.by_part[key, spelled[name] if key == "predictors" else name] = problems
+    try_entries(records, found, plan, study.cohort, {}, [])
+    for (key, name), problems in found.by_entry.items():
+        failures.by_entry[key, spelled[name] if key == "predictors" else name] = problems
 
 
 def _columns(extract: Extract) -> list[str]:

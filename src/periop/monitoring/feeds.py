@@ -4,7 +4,7 @@ import polars as pl
 
 from periop.core.disclosure import SMALLEST_SHOWN_COUNT
 from periop.core.exhibits import Exhibit
-from periop.monitoring.finding import Checked, Finding
+from periop.monitoring.notices import Checked, Notice
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import FEWEST_SHOWN_PATIENTS, Period
 from periop.pipeline.mismatch import FAR
@@ -20,14 +20,14 @@ _NOUNS = {"labs": "test", "vitals": "signal", "drugs": "drug"}
 
 def check_feeds(model: Model, observed: Observed, recent: Period) -> Checked:
     faults = [
-        Finding("reading", "", str(problem), "Check the data")
+        Notice("reading", "", str(problem), "Check the data")
         for problem in observed.quality.stopping()
     ]
     units = _unit_changes(model, observed.levels, recent)
     names = [
-        finding
+        notice
         for table in model.manifest.names
-        for finding in _name_changes(model, table, observed.names.filter(table=table), recent)
+        for notice in _name_changes(model, table, observed.names.filter(table=table), recent)
     ]
     return Checked(
         "Units and names",
@@ -36,8 +36,8 @@ def check_feeds(model: Model, observed: Observed, recent: Period) -> Checked:
     )
 
 
-def _unit_changes(model: Model, levels: pl.DataFrame, recent: Period) -> list[Finding]:
-    found: list[tuple[float, Finding]] = []
+def _unit_changes(model: Model, levels: pl.DataFrame, recent: Period) -> list[Notice]:
+    found: list[tuple[float, Notice]] = []
     # A change may have begun in any month, and should be caught before it fills the period.
     for first in recent.of(levels)["month"].unique().sort():
         period = Period(first, recent.last) if recent.first else recent
@@ -54,17 +54,17 @@ def _unit_changes(model: Model, levels: pl.DataFrame, recent: Period) -> list[Fi
                 f"{side.replace('_', ' ')} the usual {usual}."
             )
             excess = row[side] - FAR_SHARE * row["recorded"]  # largest from the month it began
-            found.append((excess, Finding("units", name, text, "Check the data")))
+            found.append((excess, Notice("units", name, text, "Check the data")))
     clearest = {each.subject: each for _, each in sorted(found, key=lambda pair: pair[0])}
     return [clearest[name] for name in sorted(clearest)]
 
 
-def _name_changes(model: Model, table: str, counts: pl.DataFrame, recent: Period) -> list[Finding]:
+def _name_changes(model: Model, table: str, counts: pl.DataFrame, recent: Period) -> list[Notice]:
     noun, then = _NOUNS[table], model.manifest.names[table]
     now = dict(recent.of(counts).group_by("name").agg(pl.col("keys").sum()).iter_rows())
     if not (most := max(now.values(), default=0)):
         text = f"The table {table} has no rows in {recent}."
-        return [Finding("vanished", table, text, "Check the data")] if then else []
+        return [Notice("vanished", table, text, "Check the data")] if then else []
     found = []
     for name, share in then.items():
         if share * most >= FEWEST_EXPECTED and now.get(name, 0) <= VANISHED_SHARE * share * most:
@@ -72,9 +72,9 @@ def _name_changes(model: Model, table: str, counts: pl.DataFrame, recent: Period
             text = f"The {noun} '{name}' has all but vanished in {recent}."
             if used:
                 text += " The model uses it: if it was renamed, map the new name; else retrain."
-            found.append(Finding("vanished", name, text, "Check the data" if used else None))
+            found.append(Notice("vanished", name, text, "Check the data" if used else None))
     return found + [
-        Finding("new", name, f"The {noun} '{name}' is new since development; the model ignores it.")
+        Notice("new", name, f"The {noun} '{name}' is new since development; the model ignores it.")
         for name, keys in sorted(now.items())
         if name not in then and keys >= max(NEW_SHARE * most, FEWEST_SHOWN_PATIENTS)
     ]
@@ -84,8 +84,8 @@ def _unless_small(count: pl.Expr, shown: pl.Expr) -> pl.Expr:
     return pl.when(~count.is_between(1, SMALLEST_SHOWN_COUNT - 1)).then(shown)
 
 
-def _far_exhibit(model: Model, levels: pl.DataFrame, findings: list[Finding]) -> Exhibit:
-    labels = {each.subject: model.features[each.subject].label for each in findings}
+def _far_exhibit(model: Model, levels: pl.DataFrame, notices: list[Notice]) -> Exhibit:
+    labels = {each.subject: model.features[each.subject].label for each in notices}
     table = levels.drop_nulls("month").filter(
         pl.col("feature").is_in(list(labels)), pl.col("patients") >= FEWEST_SHOWN_PATIENTS
     )
@@ -100,9 +100,9 @@ def _far_exhibit(model: Model, levels: pl.DataFrame, findings: list[Finding]) ->
     return Exhibit("units", title, caption, table, "line", "Month", "Far values, %", "Variable")
 
 
-def _names_exhibit(counts: pl.DataFrame, findings: list[Finding]) -> Exhibit:
+def _names_exhibit(counts: pl.DataFrame, notices: list[Notice]) -> Exhibit:
     counts = counts.drop_nulls("month")
-    changed = counts.filter(pl.col("name").is_in([each.subject for each in findings]))
+    changed = counts.filter(pl.col("name").is_in([each.subject for each in notices]))
     grid = counts[:, ["month"]].unique().join(changed[:, ["name"]].unique(), how="cross")
     keys = pl.col("keys").fill_null(0)
     table = (

@@ -6,7 +6,7 @@ from scipy.special import chdtrc, ndtr
 
 from periop.core.disclosure import shown_percent
 from periop.core.exhibits import Exhibit
-from periop.monitoring.finding import SURE_AMONG_MANY, Action, Checked, Finding, share_change
+from periop.monitoring.notices import SURE_AMONG_MANY, Action, Checked, Notice, share_change
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import FEWEST_SHOWN_PATIENTS, Period, shown_months
 from periop.pipeline.model import Model
@@ -43,7 +43,7 @@ def check_inputs(model: Model, observed: Observed, recent: Period) -> Checked:
     patients = observed.rows["patient_id"].filter(inside).n_unique()
     # One patient's rows are alike, so it is patients that set the precision.
     patients_then = round(model.manifest.rows * patients / inside.sum()) or 1
-    findings, drifts, changes = [], {}, {}
+    notices, drifts, changes = [], {}, {}
     action: Action | None
     for column in observed.inputs.filter(inside):
         then, label = model.manifest.profile[column.name], model.features[column.name].label
@@ -51,18 +51,18 @@ def check_inputs(model: Model, observed: Observed, recent: Period) -> Checked:
         if drift >= NOTABLE_DRIFT and p_value < 2 * ndtr(-SURE_AMONG_MANY):
             size = f"stability index {drift:.2f}{_means(then, column)}"
             action = "Validate again" if drift >= LARGE_DRIFT else None
-            findings.append(Finding("drift", column.name, f"{label} has drifted ({size}).", action))
+            notices.append(Notice("drift", column.name, f"{label} has drifted ({size}).", action))
         missing = column.null_count() / len(column)
         change = share_change(missing, patients, then.missing, patients_then)
         if abs(missing - then.missing) >= CHANGE_IN_MISSING and abs(change) >= SURE_AMONG_MANY:
             text = f"{label} is missing for {missing:.0%}, against {then.missing:.0%} before."
             action = "Check the data" if change > 0 else "Validate again"
-            findings.append(Finding("missing", column.name, text, action))
+            notices.append(Notice("missing", column.name, text, action))
         drifts[label], changes[label] = np.nan_to_num(drift), abs(missing - then.missing)
     table = _by_month(model, observed, patients_then)
     return Checked(
         "Inputs",
-        findings,
+        notices,
         [
             Exhibit(
                 "drift", "Drift by month",

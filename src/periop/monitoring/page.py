@@ -12,9 +12,9 @@ from periop.report.sections import exhibits
 def write_review(model: Model, review: Review, synthetic: bool, path: Path) -> None:
     summary: list[Block] = [Paragraph("", review.verdict)]
     for action in review.actions:
-        items = [Paragraph(each.text) for each in review.findings if each.action == action]
+        items = [Paragraph(each.text) for each in review.notices if each.action == action]
         summary += [Concerns(action, items), Paragraph(ADVICE[action])]
-    if notes := [Paragraph(each.text) for each in review.findings if each.action is None]:
+    if notes := [Paragraph(each.text) for each in review.notices if each.action is None]:
         summary += [Heading("Also worth knowing"), *notes]
     page = Page(
         f"Monitoring: {model.manifest.name}",

@@ -10,7 +10,7 @@ from periop.core.exhibits import Exhibit
 from periop.evaluation.binary import metrics
 from periop.evaluation.binary.performance import Performance
 from periop.evaluation.intervals import standard_error
-from periop.monitoring.finding import SURE, Checked, Finding
+from periop.monitoring.notices import SURE, Checked, Notice
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import Period, shown_months
 from periop.pipeline.manifest import OutcomeCard
@@ -51,12 +51,12 @@ def matured(observed: Observed, outcome: str) -> pl.DataFrame:
 
 def check_results(model: Model, observed: Observed, from_feed: bool) -> tuple[Checked, bool]:
     """Also whether every outcome had enough events to show that the model still holds."""
-    findings, monthly, judged = [], [], []
+    notices, monthly, judged = [], [], []
     holds = not from_feed and observed.labels.keys() >= model.manifest.outcomes.keys()
     for outcome, card in model.manifest.outcomes.items():
         if outcome not in observed.labels:
             text = f"The results for {outcome} were not checked: no study defines it for this data."
-            findings.append(Finding("unchecked", outcome, text))
+            notices.append(Notice("unchecked", outcome, text))
             continue
         rows = matured(observed, outcome)
         monthly += [(outcome, month, *_month(rows[at])) for month, at, _ in shown_months(rows)]
@@ -65,21 +65,21 @@ def check_results(model: Model, observed: Observed, from_feed: bool) -> tuple[Ch
         holds &= recent.rarer_patients >= ENOUGH_EVENTS
         if max(recent.rarer_patients, recent.risk.sum()) < _FEWEST_EVENTS:
             text = f"Too few events of {outcome} have matured to judge the model by."
-            findings.append(Finding("unchecked", outcome, text))
+            notices.append(Notice("unchecked", outcome, text))
             continue
         if recent.rarer_patients >= SMALLEST_SHOWN_COUNT:
             judged += [
                 (outcome, str(period), name, *recent.estimate(key)[:3], card.performance.get(key))
                 for key, name in _MEASURES.items()
             ]
-        for finding, may_be_callbacks in _declines(outcome, card, recent, period):
+        for notice, may_be_callbacks in _declines(outcome, card, recent, period):
             holds = False
             if from_feed:
-                finding = replace(finding, text=finding.text + _FROM_FEED, action=None)
+                notice = replace(notice, text=notice.text + _FROM_FEED, action=None)
             elif may_be_callbacks and model.manifest.plan.schedule.follows_results:
-                finding = replace(finding, text=finding.text + _CALLBACKS, action=None)
-            findings.append(finding)
-    return Checked("Results", findings, _exhibits(judged, monthly, from_feed)), holds
+                notice = replace(notice, text=notice.text + _CALLBACKS, action=None)
+            notices.append(notice)
+    return Checked("Results", notices, _exhibits(judged, monthly, from_feed)), holds
 
 
 def _exhibits(judged: list[tuple], monthly: list[tuple], from_feed: bool) -> list[Exhibit]:
@@ -126,7 +126,7 @@ def _month(rows: pl.DataFrame) -> tuple[int, int | None, float | None, float | N
 
 def _declines(
     outcome: str, card: OutcomeCard, recent: Performance, period: Period
-) -> list[tuple[Finding, bool]]:
+) -> list[tuple[Notice, bool]]:
     """Each with whether acting on the model's alerts could have caused it."""
     found = []
     now, then = recent.value("auroc"), card.performance.get("auroc")
@@ -134,7 +134,7 @@ def _declines(
         error = np.hypot(standard_error(recent.draws("auroc")), card.auroc_error or 0)
         if then - now >= SURE * error:
             text = f"In {period}, the AUROC for {outcome} is {now:.2f}, down from {then:.2f}."
-            found.append((Finding("discrimination", outcome, text, "Retrain"), True))
+            found.append((Notice("discrimination", outcome, text, "Retrain"), True))
     ratio = recent.value("oe_ratio")
     # Resamples of few events are too alike, so the error is at least what the risks imply.
     implied = np.sqrt(recent.risk @ (1 - recent.risk)) / recent.risk.sum()
@@ -144,11 +144,11 @@ def _declines(
         if recent.rarer_patients < SMALLEST_SHOWN_COUNT:
             size = f"far {'less' if ratio < 1 else 'more'} often than"
         text = f"In {period}, {outcome} happened {size} the model predicted."
-        found.append((Finding("calibration", outcome, text, "Recalibrate"), ratio < 1))
+        found.append((Notice("calibration", outcome, text, "Recalibrate"), ratio < 1))
     slope = recent.value("calibration_slope")
     if slope < LOWEST_SLOPE and 1 - slope >= SURE * standard_error(
         recent.draws("calibration_slope")
     ):
         text = f"In {period}, the risks of {outcome} are too extreme (slope {slope:.2f})."
-        found.append((Finding("calibration", outcome, text, "Recalibrate"), True))
+        found.append((Notice("calibration", outcome, text, "Recalibrate"), True))
     return found

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from periop.monitoring.feeds import check_feeds
-from periop.monitoring.finding import Action, Checked, Finding
 from periop.monitoring.inputs import check_inputs
+from periop.monitoring.notices import Action, Checked, Notice
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import ENOUGH_PATIENTS, FEWEST_SHOWN_PATIENTS, Period
 from periop.monitoring.results import check_results
@@ -29,11 +29,11 @@ ADVICE: dict[Action, str] = {
 class Review:
     recent: Period | None  # None with too few patients to judge, or to show
     sections: list[Checked]
-    findings: list[Finding]  # most pressing first
+    notices: list[Notice]  # most pressing first
 
     @property
     def actions(self) -> list[Action]:
-        return list(dict.fromkeys(each.action for each in self.findings if each.action))
+        return list(dict.fromkeys(each.action for each in self.notices if each.action))
 
     @property
     def verdict(self) -> str:
@@ -52,23 +52,23 @@ def review(model: Model, observed: Observed, from_feed: bool) -> Review:
     results, holds = check_results(model, observed, from_feed)
     checks = (check_feeds, check_inputs, check_risks)
     sections = [*(check(model, observed, recent) for check in checks), results]
-    findings = [finding for section in sections for finding in section.findings]
+    notices = [notice for section in sections for notice in section.notices]
     # Drift matters for what it does to the results; once those are known, they decide.
-    decided = holds or any(each.action for each in results.findings)
+    decided = holds or any(each.action for each in results.notices)
     # Recalibrating took account of inputs unlike development's, and renewed the usual risks.
     accounted = {"drift", "missing"} if model.manifest.recalibrated_from else set()
-    findings = [
+    notices = [
         replace(each, action=None)
         if each.action == "Validate again" and (decided or each.check in accounted)
         else each
-        for each in findings
+        for each in notices
     ]
-    findings += _caveats(model, observed, recent)
+    notices += _caveats(model, observed, recent)
     rank: list[Action | None] = [*ADVICE, None]
-    return Review(recent, sections, sorted(findings, key=lambda each: rank.index(each.action)))
+    return Review(recent, sections, sorted(notices, key=lambda each: rank.index(each.action)))
 
 
-def _caveats(model: Model, observed: Observed, recent: Period) -> list[Finding]:
+def _caveats(model: Model, observed: Observed, recent: Period) -> list[Notice]:
     texts, period = shares_outside(observed.outside, observed.rows.height), model.manifest.period
     if recent.first is None:
         texts.append(
@@ -82,4 +82,4 @@ def _caveats(model: Model, observed: Observed, recent: Period) -> list[Finding]:
         )
     if observed.rows["patient_id"].n_unique() < ENOUGH_PATIENTS:
         texts.append(f"With under {ENOUGH_PATIENTS} patients, only a gross change can show.")
-    return [Finding("caveat", "", text) for text in texts]
+    return [Notice("caveat", "", text) for text in texts]

@@ -4,7 +4,7 @@ import polars as pl
 
 from periop.core.disclosure import shown_percent
 from periop.core.exhibits import Exhibit
-from periop.monitoring.finding import SURE_AMONG_MANY, Checked, Finding, share_change
+from periop.monitoring.notices import SURE_AMONG_MANY, Checked, Notice, share_change
 from periop.monitoring.observing import Observed
 from periop.monitoring.periods import FEWEST_SHOWN_PATIENTS, Period, shown_months
 from periop.pipeline.manifest import OutcomeCard
@@ -22,11 +22,11 @@ def check_risks(model: Model, observed: Observed, recent: Period) -> Checked:
     inside = recent.holds(observed.rows["month"])
     patients = observed.rows["patient_id"].filter(inside).n_unique()
     cards = model.manifest.outcomes
-    findings = [
-        finding
+    notices = [
+        notice
         for risk in observed.risks.filter(inside)
         if patients >= FEWEST_SHOWN_PATIENTS
-        for finding in _changes(cards[risk.name], risk, patients)
+        for notice in _changes(cards[risk.name], risk, patients)
     ]
     rows = [
         (risk.name, month, len(risk), round(100 * _mean(risk), 3), _flagged(cards[risk.name], risk))
@@ -38,7 +38,7 @@ def check_risks(model: Model, observed: Observed, recent: Period) -> Checked:
     rates = "; ".join(f"{name} {percent(card.alert_rate or 0)}" for name, card in cards.items())
     return Checked(
         "Risks and alerts",
-        findings,
+        notices,
         [
             Exhibit(
                 "risk", "Mean risk by month", f"In development: {means}.",
@@ -68,12 +68,12 @@ def _beyond(now: float, then: float, ratio: float) -> bool:
     return now > then * ratio or now < then / ratio
 
 
-def _changes(card: OutcomeCard, risk: pl.Series, patients: int) -> list[Finding]:
+def _changes(card: OutcomeCard, risk: pl.Series, patients: int) -> list[Notice]:
     found = []
 
     def add(check: str, what: str, now: float, then: float) -> None:
         text = f"{what} is {percent(now)}, against {percent(then)} in development."
-        found.append(Finding(check, risk.name, text, "Validate again"))
+        found.append(Notice(check, risk.name, text, "Validate again"))
 
     mean, then = _mean(risk), card.risks
     if then.mean is not None and then.sd is not None and _beyond(mean, then.mean, RISK_RATIO):

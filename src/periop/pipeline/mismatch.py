@@ -116,7 +116,7 @@ def tally(model: Model, inputs: pl.DataFrame, rows: pl.DataFrame) -> Tally:
 
 
 def mismatches(model: Model, tallied: Tally, quality: Quality) -> Iterator[tuple[str, int]]:
-    """Each finding in words, and how many rows it rests on: none, if it need not be a fault."""
+    """Each mismatch in words, and how many rows it rests on: none, if it need not be a fault."""
     manifest, counts, absent = model.manifest, tallied.counts, []
     for name, then in _measurements(model).items():
         values = tallied.samples.get(name, ())

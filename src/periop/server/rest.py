@@ -146,7 +146,7 @@ def _add_worklist(app: FastAPI, service: Service, worklist: Worklist) -> None:
 
     @app.post("/v1/worklist/callbacks", openapi_extra=body)
     async def record_callback(request: Request) -> Response:
-        """Record who was told of some findings, and when. 409 if that was recorded already."""
+        """Record who was told of some worklist items, and when. 409 if it is recorded already."""
 
         def work(body: bytes) -> dict[str, Any]:
             try:

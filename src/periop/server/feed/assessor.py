@@ -16,9 +16,9 @@ from periop.extract.options import ReadingOptions
 from periop.extract.parsing.times import to_utc
 from periop.extract.terms.terminology import terminology
 from periop.scores.critical_values import CriticalLimits
-from periop.server.feed.findings import OPEN, follow_results, follow_risks
 from periop.server.feed.intake import queue
 from periop.server.feed.verdicts import verdicts
+from periop.server.feed.worklist_items import OPEN, follow_results, follow_risks
 from periop.server.observation import audit, log_failure
 from periop.server.scoring import Scorer
 from periop.server.store import Database, Store, reading, stamp

@@ -17,7 +17,7 @@ _STAMP = "%FT%T%.6f"
 
 
 def load_history(store: Store, model: Model, data: Any, timezone: str | None) -> int:
-    """How many results were loaded: all or none. They raise no findings, and the feed's win."""
+    """How many results were loaded: all or none. None goes on the worklist, and the feed's win."""
     study = study_for_data(data)
     if timezone and not study.timezone:
         study = study.model_copy(update={"timezone": timezone})

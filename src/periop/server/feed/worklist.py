@@ -13,8 +13,8 @@ from periop.extract.terms.terminology import terminology
 from periop.features.artifacts import ADULT_AGE
 from periop.features.wording import sentence_case
 from periop.server.feed.assessor import Assessor, latest_result
-from periop.server.feed.findings import OPEN, raise_correction, shown_result
 from periop.server.feed.intake import insert
+from periop.server.feed.worklist_items import OPEN, raise_correction, shown_result
 from periop.server.store import TEST_MARK, Database, now, reading, stamp
 
 MOST_LISTED = 200  # patients, but never fewer than all who have a critical value
@@ -58,7 +58,7 @@ class Worklist:
             by_patient = defaultdict(list)
             for row in database.execute(f"SELECT * FROM findings WHERE {OPEN} ORDER BY id"):
                 if not (silent and row["kind"] == "risk"):
-                    by_patient[row["patient_id"]].append(self._finding(row))
+                    by_patient[row["patient_id"]].append(self._item(row))
             entries = [self._entry(database, *each) for each in by_patient.items()]
             entries.sort(key=_urgency)
             critical = sum(bool({"critical", "correction"} & {*each["kinds"]}) for each in entries)
@@ -78,7 +78,7 @@ class Worklist:
             }
 
     def record(self, callback: Callback, who: str) -> str:
-        """Close just the findings that the caller saw, and say whose they were."""
+        """Close just the items that the caller saw, and say whose they were."""
         moment = datetime.now(UTC)
         called_at = callback.called_at or moment
         if not moment - 366 * _DAY <= called_at <= moment + _CLOCK_SLACK:
@@ -86,13 +86,13 @@ class Worklist:
         chosen = "id IN (SELECT value FROM json_each(?))"
         ids = json.dumps(callback.findings)
         with self.assessor.store.writing() as database:
-            findings = database.execute(f"SELECT * FROM findings WHERE {chosen}", [ids]).fetchall()
-            patient_id, *others = {finding["patient_id"] for finding in findings} or [None]
-            if others or len(findings) != len(set(callback.findings)):
+            items = database.execute(f"SELECT * FROM findings WHERE {chosen}", [ids]).fetchall()
+            patient_id, *others = {item["patient_id"] for item in items} or [None]
+            if others or len(items) != len(set(callback.findings)):
                 raise InputError("findings: give the ids of one patient's findings.")
-            if any(finding["callback"] for finding in findings):
+            if any(item["callback"] for item in items):
                 raise AlreadyClosed("A call about this was recorded already.")
-            if not callback.called and any(finding["kind"] != "review" for finding in findings):
+            if not callback.called and any(item["kind"] != "review" for item in items):
                 raise InputError("called: say who was told.")
             row = {
                 "patient_id": patient_id,
@@ -104,9 +104,9 @@ class Worklist:
             }
             number = insert(database, "callbacks", row)
             database.execute(f"UPDATE findings SET callback = ? WHERE {chosen}", [number, ids])
-            for finding in findings:
-                if finding["withdrawn_at"]:  # revised while the call was being made
-                    raise_correction(database, finding)
+            for item in items:
+                if item["withdrawn_at"]:  # revised while the call was being made
+                    raise_correction(database, item)
         return str(patient_id)
 
     def _labeled(self, result: dict[str, Any]) -> dict[str, Any]:
@@ -115,7 +115,7 @@ class Worklist:
         label = sentence_case(terms.label(name)) if name in terms.terms else result["test"]
         return result | {"label": label, "low": low, "high": high, "limit_unit": terms.unit(name)}
 
-    def _finding(self, row: Any) -> dict[str, Any]:
+    def _item(self, row: Any) -> dict[str, Any]:
         detail = json.loads(row["detail"])
         return {
             "id": row["id"],
@@ -124,7 +124,7 @@ class Worklist:
             **(detail if row["kind"] == "risk" else self._labeled(detail)),
         }
 
-    def _entry(self, database: Database, patient_id: str, findings: list[Any]) -> dict[str, Any]:
+    def _entry(self, database: Database, patient_id: str, items: list[Any]) -> dict[str, Any]:
         risk = database.execute(
             """SELECT flagged, detail, patient_id IN (SELECT patient_id FROM pending) AS outdated,
                 iif(risk IS NULL, NULL, predicted_at) || iif((
@@ -143,9 +143,9 @@ class Worklist:
         is_child = (person.get("birth_date") or "") > adults_born
         return person | {
             "child": is_child and self.assessor.limits.adults_only,
-            "kinds": sorted({finding["kind"] for finding in findings}),
-            "findings": findings,
-            "waiting_since": findings[0]["raised_at"],
+            "kinds": sorted({item["kind"] for item in items}),
+            "findings": items,
+            "waiting_since": items[0]["raised_at"],
             "current": current,
         }
 
@@ -176,7 +176,7 @@ class Worklist:
             | {
                 "called_at": f"{call['called_at']}Z",
                 "findings": [
-                    self._finding(row)
+                    self._item(row)
                     for row in database.execute(covered, [call["id"], self.assessor.silent])
                 ],
             }

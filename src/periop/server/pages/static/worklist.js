@@ -19,23 +19,23 @@ function span(seconds) {
   return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** A finding's headline, and the reason for it. */
-function described(finding) {
-  if (finding.kind === "risk") {
+/** An item's headline, and the reason for it. */
+function described(item) {
+  if (item.kind === "risk") {
     const outcome = view.model?.outcomes[0];
     const threshold = outcome?.threshold && `; the threshold is ${percent(outcome.threshold)}`;
-    return [`Risk${outcome ? ` of ${outcome.label}` : ""}: ${percent(finding.risk)}`, `when first flagged${threshold ?? ""}`];
+    return [`Risk${outcome ? ` of ${outcome.label}` : ""}: ${percent(item.risk)}`, `when first flagged${threshold ?? ""}`];
   }
-  const { verdict, limit_unit: unit } = finding, result = `${finding.label} ${measured(finding)}`;
-  const taken = `taken ${clock(finding.time)}${finding.status === "final" ? "" : `, ${finding.status}`}`;
-  if (finding.kind === "correction") {
-    return [`${result} ${finding.revised ? `is now ${finding.revised}` : "was withdrawn"}`, `the first value was called; ${taken}`];
+  const { verdict, limit_unit: unit } = item, result = `${item.label} ${measured(item)}`;
+  const taken = `taken ${clock(item.time)}${item.status === "final" ? "" : `, ${item.status}`}`;
+  if (item.kind === "correction") {
+    return [`${result} ${item.revised ? `is now ${item.revised}` : "was withdrawn"}`, `the first value was called; ${taken}`];
   }
-  const assumed = unit && !finding.unit ? ", and no unit was sent" : "";
-  const limit = () => `${verdict}: the limit is ${Number(finding[verdict]?.toPrecision(4))} ${unit ?? ""}`.trim() + assumed;
+  const assumed = unit && !item.unit ? ", and no unit was sent" : "";
+  const limit = () => `${verdict}: the limit is ${Number(item[verdict]?.toPrecision(4))} ${unit ?? ""}`.trim() + assumed;
   const reasons = {
-    flagged: `flagged ${finding.flag} by the laboratory`,
-    unit: `${finding.unit ? "unknown unit" : "no unit was sent"}, so not checked against the limits`,
+    flagged: `flagged ${item.flag} by the laboratory`,
+    unit: `${item.unit ? "unknown unit" : "no unit was sent"}, so not checked against the limits`,
     unreadable: "not read as a number, so not checked against the limits",
     bound: "only a bound was sent, and the value may be beyond the limit",
     overruled: "possibly critical, but sent after a version that outranks it: ask which stands",
@@ -83,10 +83,10 @@ function patientCard(entry) {
         entry.child && element("span.tag", "Child: adult limits applied"),
         Boolean(entry.deceased) && element("span.tag", "Recorded as deceased"))),
     element("div",
-      Object.keys(KINDS).flatMap((name) => entry.findings.filter((each) => each.kind === name)).map((finding) => {
-        const [headline, reason] = described(finding);
-        return element(`div.finding.is-${finding.kind}`,
-          element("span.tag", KINDS[finding.kind]), " ", element("b", headline), element("p.small", reason));
+      Object.keys(KINDS).flatMap((name) => entry.findings.filter((each) => each.kind === name)).map((item) => {
+        const [headline, reason] = described(item);
+        return element(`div.finding.is-${item.kind}`,
+          element("span.tag", KINDS[item.kind]), " ", element("b", headline), element("p.small", reason));
       }),
       riskNow(entry)),
     element("button.primary", { onclick: () => beginCall(entry, kind) }, kind === "review" ? "Mark reviewed" : "Record call"),
@@ -99,13 +99,13 @@ function beginCall(entry, kind) {
   form.called_at.value = clock(view.now).replace(" ", "T");
   byId("call-title").textContent = `${who(entry)} (${entry.patient_id})`;
   byId("call-problem").textContent = "";
-  fill(byId("call-findings"), entry.findings.map((finding) => element("li", described(finding)[0])));
-  // Only what is listed here is closed: a finding that arrives during the call stays open.
+  fill(byId("call-findings"), entry.findings.map((item) => element("li", described(item)[0])));
+  // Only what is listed here is closed: an item that arrives during the call stays open.
   form.onsubmit = async (event) => {
     event.preventDefault();
     try {
       await request("/v1/worklist/callbacks", JSON.stringify({
-        findings: entry.findings.map((finding) => finding.id),
+        findings: entry.findings.map((item) => item.id),
         called: form.called.value,
         called_at: new Date(form.called_at.value),
         note: form.note.value,
@@ -133,7 +133,7 @@ function notices({ feed, silent, not_listed: notListed }) {
 
 function rest({ done, refusals, unknown, limits }) {
   const calls = done.map((call) => [
-    clock(call.called_at), `${who(call)} (${call.patient_id})`, call.findings.map((finding) => described(finding)[0]).join("; "),
+    clock(call.called_at), `${who(call)} (${call.patient_id})`, call.findings.map((item) => described(item)[0]).join("; "),
     call.called ?? "Reviewed, no call", call.recorded_by, call.note,
   ]);
   return [

@@ -13,7 +13,7 @@ SURE_AMONG_MANY = 4.0
 
 
 @dataclass(frozen=True)
-class Finding:
+class Notice:
     """`action` is None for a change that is worth knowing and asks for nothing."""
 
     check: str
@@ -27,7 +27,7 @@ class Checked:
     """One section of the report."""
 
     title: str
-    findings: list[Finding]
+    notices: list[Notice]
     exhibits: list[Exhibit]
 
 

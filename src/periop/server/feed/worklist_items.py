@@ -1,4 +1,7 @@
-"""What goes on the worklist and what comes off it. The same finding never goes on twice."""
+"""What goes on the worklist and what comes off it. The same item never goes on twice.
+
+The store's table of items, and the API's field for them, are named `findings`.
+"""
 
 import json
 from datetime import datetime
@@ -29,12 +32,12 @@ def _standing(database: Database, patient_id: str, *kinds: str) -> list[Any]:
     return [row for row in database.execute(query, [patient_id]) if row["kind"] in kinds]
 
 
-def _withdraw(database: Database, finding: Any) -> None:
-    database.execute("UPDATE findings SET withdrawn_at = ? WHERE id = ?", [now(), finding["id"]])
+def _withdraw(database: Database, item: Any) -> None:
+    database.execute("UPDATE findings SET withdrawn_at = ? WHERE id = ?", [now(), item["id"]])
 
 
 def follow_results(database: Database, patient_id: str) -> None:
-    """Make the patient's findings match their judged results."""
+    """Make the patient's items match their judged results."""
     concerning = database.execute(
         "SELECT * FROM results WHERE patient_id = ? AND verdict != 'none'", [patient_id]
     )
@@ -48,7 +51,7 @@ def follow_results(database: Database, patient_id: str) -> None:
         elif not _was_raised(database, patient_id, key):
             due[key + OVERRULED] = shown_result(row) | {"verdict": "overruled", "status": "final"}
     standing = _standing(database, patient_id, "critical", "review", "correction")
-    listed = {finding["key"] for finding in standing if finding["kind"] != "correction"}
+    listed = {item["key"] for item in standing if item["kind"] != "correction"}
     for key, detail in due.items():
         if key not in listed:
             kind = "critical" if detail["verdict"] in _CRITICAL else "review"
@@ -56,16 +59,16 @@ def follow_results(database: Database, patient_id: str) -> None:
     unjudged = "SELECT 1 FROM results WHERE patient_id = ? AND verdict IS NULL"
     if not standing or database.execute(unjudged, [patient_id]).fetchone():
         return  # a result that is not judged yet may be the final copy of a listed one
-    for finding in standing:
-        if finding["kind"] == "correction":
-            said = json.loads(finding["detail"])
-            if said != (latest := _corrected(database, finding)):  # revised once more
-                _withdraw(database, finding)
-                _raise(database, patient_id, "correction", finding["key"], latest)
-        elif finding["key"] not in due:
-            _withdraw(database, finding)
-            if finding["callback"]:
-                raise_correction(database, finding)
+    for item in standing:
+        if item["kind"] == "correction":
+            said = json.loads(item["detail"])
+            if said != (latest := _corrected(database, item)):  # revised once more
+                _withdraw(database, item)
+                _raise(database, patient_id, "correction", item["key"], latest)
+        elif item["key"] not in due:
+            _withdraw(database, item)
+            if item["callback"]:
+                raise_correction(database, item)
 
 
 def _was_raised(database: Database, patient_id: str, key: str) -> bool:
@@ -73,15 +76,15 @@ def _was_raised(database: Database, patient_id: str, key: str) -> bool:
     return bool(database.execute(query, [patient_id, key]).fetchone())
 
 
-def raise_correction(database: Database, finding: Any) -> None:
+def raise_correction(database: Database, item: Any) -> None:
     """Someone was told a value that no longer stands, and may be acting on it."""
-    if finding["kind"] == "critical":
-        detail = _corrected(database, finding)
-        _raise(database, finding["patient_id"], "correction", finding["key"], detail)
+    if item["kind"] == "critical":
+        detail = _corrected(database, item)
+        _raise(database, item["patient_id"], "correction", item["key"], detail)
 
 
-def _corrected(database: Database, finding: Any) -> dict[str, Any]:
-    patient_id, told = finding["patient_id"], json.loads(finding["detail"])
+def _corrected(database: Database, item: Any) -> dict[str, Any]:
+    patient_id, told = item["patient_id"], json.loads(item["detail"])
     revised = database.execute(
         """SELECT value, unit FROM results
         WHERE patient_id = ? AND name = ? AND time = ? AND status != 'canceled' ORDER BY id DESC""",
@@ -95,19 +98,19 @@ def follow_risks(
 ) -> None:
     """`flagged` are the moments just scored above the threshold, in order, with their details."""
     alerts = []
-    for finding in _standing(database, patient_id, "risk"):
+    for item in _standing(database, patient_id, "risk"):
         reason = database.execute(
             """SELECT 1 FROM risks
             WHERE patient_id = ? AND predicted_at >= ? AND (flagged OR risk IS NULL)""",
-            [patient_id, finding["key"]],
+            [patient_id, item["key"]],
         )
-        if finding["callback"] or reason.fetchone():
-            alerts.append(finding)
+        if item["callback"] or reason.fetchone():
+            alerts.append(item)
         else:
-            _withdraw(database, finding)
-    if not all(finding["callback"] for finding in alerts):
+            _withdraw(database, item)
+    if not all(item["callback"] for item in alerts):
         return  # one is still waiting for its call
-    last = max((datetime.fromisoformat(finding["key"]) for finding in alerts), default=None)
+    last = max((datetime.fromisoformat(item["key"]) for item in alerts), default=None)
     for moment, detail in flagged:
         if last is None or pause_is_over(datetime.fromisoformat(moment), last):
             _raise(database, patient_id, "risk", moment, detail)
