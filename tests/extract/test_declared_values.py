@@ -13,7 +13,8 @@ import xlsxwriter
 
 from periop.extract.columns import CODED
 from periop.extract.formats.database import encrypted, fetch_tables
-from periop.extract.formats.files import find_tables, read_raw
+from periop.extract.formats.files import find_tables
+from periop.extract.formats.raw import read_raw
 from periop.extract.options import ReadingOptions
 from periop.extract.quality import MISSING_CODE
 from tests.extract.support import issues, read_all

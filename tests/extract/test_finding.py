@@ -6,7 +6,7 @@ import pytest
 import xlsxwriter
 
 from periop.core.errors import InputError
-from periop.extract.formats.files import table_of
+from periop.extract.formats.naming import table_of
 from tests.extract.support import read_all
 
 CASES = "case_id,patient_id,age\nc1,p1,70\nc2,p2,60\n"

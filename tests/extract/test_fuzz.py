@@ -20,12 +20,13 @@ from periop.extract.columns import ROW
 from periop.extract.fhir.resources import fhir_tables
 from periop.extract.formats.text import read_text
 from periop.extract.hl7 import messages as hl7
+from periop.extract.hl7.segments import parse_time
 from periop.extract.parsing.codes import normalize_code
 from periop.extract.parsing.numerals import parse_number, to_numbers
 from periop.extract.parsing.times import to_times
 from periop.extract.parsing.values import parse_asa
 from periop.extract.quality import Quality
-from periop.extract.terms.terminology import normalize_unit
+from periop.extract.terms.units import normalize_unit
 
 PIECES = [
     *"0123456789", *"0123456789", *" .,:/-+<>=eE%()^'TZ", "2021", "-03-04", "12:30", "1e999", "mar",
@@ -101,7 +102,7 @@ def test_written_times_read_back():
 def test_offsets_agree_with_python():
     zones = (timezone(timedelta(minutes=minutes)) for minutes in range(-12 * 60, 14 * 60))
     zoned = [datetime(2021, 12, 31, 23, 30, 1, 250_000, zone) for zone in zones]
-    assert [hl7.parse_time(f"{each:%Y%m%d%H%M%S.%f%z}") for each in zoned] == zoned
+    assert [parse_time(f"{each:%Y%m%d%H%M%S.%f%z}") for each in zoned] == zoned
     texts = pl.Series([each.isoformat() for each in zoned])
     times = to_times(texts, None, None, "labs", Quality()).values
     assert [time.replace(tzinfo=UTC) for time in times] == zoned

@@ -7,6 +7,7 @@ import pytest
 from periop.core.decoding import decode
 from periop.core.errors import InputError
 from periop.extract.hl7 import messages as hl7
+from periop.extract.hl7.segments import parse_time
 from periop.extract.options import ReadingOptions
 from periop.extract.reading import open_extract
 from periop.extract.terms.terminology import terminology
@@ -55,8 +56,8 @@ def test_line_ends_and_encodings_give_the_same_result(separator, encoding):
 
 
 def test_times():
-    assert hl7.parse_time("20240601083000.25+0200") == datetime(2024, 6, 1, 6, 30, 0, 250000, UTC)
-    assert hl7.parse_time("20240601") == date(2024, 6, 1)
+    assert parse_time("20240601083000.25+0200") == datetime(2024, 6, 1, 6, 30, 0, 250000, UTC)
+    assert parse_time("20240601") == date(2024, 6, 1)
     [result] = hl7.parse_message(potassium(4, sent="202406010900-0500")).results
     assert result.time == datetime(2024, 6, 1, 13, 30, tzinfo=UTC)
 

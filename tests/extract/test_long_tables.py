@@ -9,7 +9,8 @@ from periop.core.options import parse_options
 from periop.extract.options import ReadingOptions
 from periop.extract.quality import Quality
 from periop.extract.reading import read_records
-from periop.extract.terms.terminology import built_in_terms, normalize_unit, terminology
+from periop.extract.terms.terminology import built_in_terms, terminology
+from periop.extract.terms.units import normalize_unit
 from tests.extract.support import issues, labs_of
 
 NOON = "2021-03-04 12:00"

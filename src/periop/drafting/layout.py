@@ -11,8 +11,10 @@ from periop.drafting.column_roles import case_columns, table_columns
 from periop.drafting.matching import Sample
 from periop.drafting.quoting import sql_name
 from periop.extract.columns import loose, snake_case
-from periop.extract.formats.files import SUFFIXES, find_tables, read_raw, reading_errors, table_of
-from periop.extract.formats.naming import split_counter
+from periop.extract.formats.files import find_tables
+from periop.extract.formats.naming import split_counter, table_of
+from periop.extract.formats.parts import SUFFIXES, reading_errors
+from periop.extract.formats.raw import read_raw
 from periop.extract.options import Headers, ReadingOptions
 from periop.extract.records import TABLES
 from periop.extract.sources.inputs import list_files, list_sheets, sheet_rows

@@ -30,7 +30,8 @@ from periop.extract.parsing.values import (
     to_text,
 )
 from periop.extract.quality import Quality
-from periop.extract.terms.terminology import is_unit, terminology
+from periop.extract.terms.terminology import terminology
+from periop.extract.terms.units import is_unit
 
 TIME_PARTS = (
     "start", "end", "admitted", "discharged", "birth_date", "died", "followed_until", "time",

@@ -18,7 +18,9 @@ from periop.extract.cleaning.rows import key_codes, settle_table
 from periop.extract.cleaning.whole_tables import Completion, WholeTables
 from periop.extract.columns import KEY, NAME, loose, visible
 from periop.extract.formats.cache import hash_file, hash_frame
-from periop.extract.formats.files import Raw, find_tables, reading_errors
+from periop.extract.formats.files import find_tables
+from periop.extract.formats.parts import reading_errors
+from periop.extract.formats.raw import Raw
 from periop.extract.layouts.arranging import Arranged, arrange, opened
 from periop.extract.layouts.offsets import CASE_TIMES, Timeline, offset_columns
 from periop.extract.layouts.table import Table
@@ -27,8 +29,8 @@ from periop.extract.parsing.values import levels_of
 from periop.extract.quality import UNREAD_COLUMN, Quality
 from periop.extract.records import STAYS_APART, TABLES, Calendar, Records
 from periop.extract.sharding.shards import (
-    Part,
     Shard,
+    TableRows,
     count_keys,
     known_keys,
     make_shards,
@@ -105,7 +107,7 @@ def read_records(
     )
     raise_all(quality.stops)
     patient_ids = patients_in(whole.cases, whole.patients)
-    parts: dict[str, Part] = {}
+    parts: dict[str, TableRows] = {}
     for table in (table for table in _LONG_TABLES if table in frames):
         arranged = arrange(open_table(table), whole.timeline)
         frame, known = arranged.collect(), known_keys(table, whole.cases, whole.patients)
@@ -216,7 +218,7 @@ class Extract:
         if data is None:
             raise InputError("The study needs `data`: a folder, a file or a database.")
         if options.source or options.source_tables:
-            from periop.extract.sources import apply_source, source_files
+            from periop.extract.sources.running import apply_source, source_files
             from periop.extract.sources.script import load_script
 
             self.calendar = load_script(options).calendar

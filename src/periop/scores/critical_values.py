@@ -18,7 +18,8 @@ from periop.core.options import StudyPath
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.numerals import parse_number
 from periop.extract.parsing.values import to_text
-from periop.extract.terms.terminology import Terminology, normalize_unit, terminology
+from periop.extract.terms.terminology import Terminology, terminology
+from periop.extract.terms.units import normalize_unit
 from periop.features.artifacts import ADULT_AGE
 from periop.scores.base import Comparator
 from periop.scores.lookups import has_decimal_commas, load_table, table_column

@@ -10,7 +10,7 @@ import polars as pl
 
 from periop.core.errors import InputError
 from periop.extract.columns import find_column
-from periop.extract.formats.files import read_raw
+from periop.extract.formats.raw import read_raw
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.codes import normalize_code
 from periop.extract.parsing.conventions import settle

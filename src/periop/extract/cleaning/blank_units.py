@@ -6,7 +6,8 @@ import polars as pl
 
 from periop.extract.columns import NAME
 from periop.extract.options import ReadingOptions
-from periop.extract.terms.terminology import normalize_unit, terminology
+from periop.extract.terms.terminology import terminology
+from periop.extract.terms.units import normalize_unit
 
 
 def blank_units(

@@ -12,7 +12,8 @@ from periop.extract.terms import actions as says
 from periop.extract.terms.actions import actions
 from periop.extract.terms.dose_units import FLUIDS, LOSSES, parse_unit
 from periop.extract.terms.ingredients import strength_in, unit_in
-from periop.extract.terms.terminology import Terminology, normalize_unit, terminology
+from periop.extract.terms.terminology import Terminology, terminology
+from periop.extract.terms.units import normalize_unit
 
 ENTRY_COLUMNS = ("drug", "dose", "unit", "action", "status")
 

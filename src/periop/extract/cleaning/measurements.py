@@ -17,7 +17,8 @@ from periop.extract.parsing.conventions import Conventions
 from periop.extract.parsing.numerals import to_numbers
 from periop.extract.parsing.times import end_of_day
 from periop.extract.parsing.values import as_string, distinct, map_text
-from periop.extract.terms.terminology import UNKNOWN_SPECIMEN, Rule, normalize_unit, terminology
+from periop.extract.terms.terminology import UNKNOWN_SPECIMEN, Rule, terminology
+from periop.extract.terms.units import normalize_unit
 
 # The artifact rules judge these together, so they must see the impossible ones too.
 _PRESSURES = {"map", "sbp", "dbp", "map_cuff", "sbp_cuff", "dbp_cuff"}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from periop.extract.fhir.elements import Resource, best_name, is_known, quantity_of
-from periop.extract.terms.terminology import normalize_unit
+from periop.extract.terms.units import normalize_unit
 
 Finder = Callable[[Any], Resource]  # from a reference to its Medication, which may be empty
 Amount = tuple[str | None, str | None]

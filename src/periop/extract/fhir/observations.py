@@ -7,7 +7,8 @@ from periop.core.errors import InputError
 from periop.extract.fhir.elements import Resource, best_name, loincs_of, names_of
 from periop.extract.terms.meanings import meanings
 from periop.extract.terms.samples import named_fluid
-from periop.extract.terms.terminology import normalize_unit, terminology
+from periop.extract.terms.terminology import terminology
+from periop.extract.terms.units import normalize_unit
 
 BODY_CODES = {"8302-2": "height", "29463-7": "weight", "3141-9": "weight", "39156-5": "bmi"}
 

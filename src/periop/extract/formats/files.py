@@ -12,17 +12,10 @@ from periop.core.problems import Problem, ProblemError, raise_all
 from periop.extract.columns import CODED, FILE, ROW, loose
 from periop.extract.formats.cache import delete_stale_copies
 from periop.extract.formats.finding import PUT_ASIDE, Finder, Place
-from periop.extract.formats.naming import table_of
-from periop.extract.formats.parts import (
-    FOREIGN,
-    SUFFIXES,
-    reading_errors,
-)
-from periop.extract.formats.raw import PIECE_ROWS, Raw, count_notes, read_parts, read_raw
+from periop.extract.formats.parts import FOREIGN, reading_errors
+from periop.extract.formats.raw import Raw, count_notes, read_parts
 from periop.extract.formats.unread import label, list_unread
 from periop.extract.quality import Quality
-
-__all__ = ["PIECE_ROWS", "SUFFIXES", "Raw", "find_tables", "read_raw", "reading_errors", "table_of"]
 
 
 def _read_table(

@@ -15,7 +15,7 @@ from periop.extract.formats.naming import Naming, naming, table_of
 from periop.extract.formats.parts import (
     EXCEL,
     FOREIGN,
-    Part,
+    InputFile,
     is_data,
     is_hidden,
     members,
@@ -33,8 +33,8 @@ class Place:
     """Something that is named after a table, and the parts in it."""
 
     naming: Naming
-    origin: Part
-    parts: list[Part]
+    origin: InputFile
+    parts: list[InputFile]
     is_buried: bool = False  # inside a workbook or zip file that is named after no table
 
 
@@ -44,7 +44,7 @@ class Finder:
     def __init__(self, data: Path, cache: Path | None, encoding: str | None) -> None:
         self.data, self._cache, self._encoding = data, cache, encoding
         self.places: list[Place] = []
-        self.unread: list[Part] = []
+        self.unread: list[InputFile] = []
         self.stops: list[Problem] = []
 
     def search_folder(self) -> None:
@@ -53,24 +53,27 @@ class Finder:
             if entry.is_dir() and (named is None or named.kind == "hint"):
                 self._pass_over(entry)
             elif entry.is_dir() and not is_hidden(entry.name):
-                self._add(named, Part(entry), parts_of(entry, self.unread))
+                self._add(named, InputFile(entry), parts_of(entry, self.unread))
             elif entry.suffix.lower() == ".zip" and is_data(entry.name):
-                self._guarded(self._search_zip, Part(entry), named)
+                self._guarded(self._search_zip, InputFile(entry), named)
             elif is_data(entry.name):
-                self._guarded(self._search_file, Part(entry), named)
-            elif Part(entry).suffix in FOREIGN and not is_hidden(entry.name):
-                self._add(named, Part(entry), [Part(entry)])
+                self._guarded(self._search_file, InputFile(entry), named)
+            elif InputFile(entry).suffix in FOREIGN and not is_hidden(entry.name):
+                self._add(named, InputFile(entry), [InputFile(entry)])
             else:
-                self.unread.append(Part(entry))
+                self.unread.append(InputFile(entry))
 
     def search_one_file(self) -> None:
         """It holds cases, unless its sheets or members are named after tables."""
         search = self._search_zip if self.data.suffix.lower() == ".zip" else self._search_file
-        search(Part(self.data), Naming("cases", "exact"))
+        search(InputFile(self.data), Naming("cases", "exact"))
         self.places = [replace(place, is_buried=False) for place in self.places]
 
     def _guarded(
-        self, search: Callable[[Part, Naming | None], None], part: Part, named: Naming | None
+        self,
+        search: Callable[[InputFile, Naming | None], None],
+        part: InputFile,
+        named: Naming | None,
     ) -> None:
         """A file that cannot be opened stops the job only if it is named after a table."""
         try:
@@ -86,12 +89,16 @@ class Finder:
         if folder.name == "truth":
             made.append(self.data / "SYNTHETIC.txt")
         if not is_hidden(folder.name) and not any(path.exists() for path in made):
-            files = (Part(path) for path in folder.rglob("*.*") if path.is_file())
+            files = (InputFile(path) for path in folder.rglob("*.*") if path.is_file())
             if any(map(could_hold_data, files)):
-                self.unread.append(Part(folder))
+                self.unread.append(InputFile(folder))
 
     def _add(
-        self, named: Naming | None, origin: Part, parts: list[Part], is_buried: bool = False
+        self,
+        named: Naming | None,
+        origin: InputFile,
+        parts: list[InputFile],
+        is_buried: bool = False,
     ) -> None:
         if named is None:
             self.unread += parts
@@ -101,12 +108,12 @@ class Finder:
             sheets = [sheet for part in parts for sheet in self._own_sheets(part, named.table)]
             self.places.append(Place(named, origin, sheets, is_buried))
 
-    def _search_zip(self, archive: Part, named: Naming | None) -> None:
-        inside: dict[Part, Naming | None] = {}
+    def _search_zip(self, archive: InputFile, named: Naming | None) -> None:
+        inside: dict[InputFile, Naming | None] = {}
         for name in members(archive.path):
             steps = map(naming, name.split("/")[::-1])
             found = sorted(filter(None, steps), key=lambda each: each.kind == "hint")
-            inside[Part(archive.path, name)] = found[0] if found else None
+            inside[InputFile(archive.path, name)] = found[0] if found else None
         self.unread += [part for part in inside if not is_data(PurePosixPath(part.name).name)]
         inside = {part: inside[part] for part in inside if is_data(PurePosixPath(part.name).name)}
         if named and not _names_tables(list(inside.values()), named):
@@ -115,7 +122,7 @@ class Finder:
             else:
                 self._add(named, archive, list(inside))
             return
-        folders: dict[Naming, list[Part]] = defaultdict(list)
+        folders: dict[Naming, list[InputFile]] = defaultdict(list)
         for part, inner in inside.items():
             if inner and inner.kind == "exact":  # in any folders, as in a partitioned export
                 folders[inner].append(part)
@@ -126,7 +133,7 @@ class Finder:
         for inner, parts in folders.items():
             self._add(inner, parts[0], parts, named is None)
 
-    def _search_file(self, file: Part, named: Naming | None, is_buried: bool = False) -> None:
+    def _search_file(self, file: InputFile, named: Naming | None, is_buried: bool = False) -> None:
         sheets = {name: naming(name) for name in file.sheets()} if file.suffix in EXCEL else {}
         owner = named if named and named.kind != "hint" else None
         if not _names_tables(list(sheets.values()), owner) or (
@@ -150,7 +157,7 @@ class Finder:
                 inner = replace(inner, counter=owner.counter + inner.counter)
             self._add(inner, sheet, [sheet], is_buried or owner is None)
 
-    def _own_sheets(self, part: Part, table: str) -> list[Part]:
+    def _own_sheets(self, part: InputFile, table: str) -> list[InputFile]:
         """Of a workbook, the sheets that are named after the table, else the one with a table."""
         if part.suffix not in EXCEL or part.sheet is not None or len(sheets := part.sheets()) < 2:
             return [part]
@@ -162,7 +169,7 @@ class Finder:
         self.unread += [replace(part, sheet=name) for name in rest if name not in own]
         return [replace(part, sheet=name) for name in own]
 
-    def _filled(self, workbook: Part, sheets: list[str]) -> dict[str, int]:
+    def _filled(self, workbook: InputFile, sheets: list[str]) -> dict[str, int]:
         """Those of the sheets that hold anything, with their widths. Finding out is slow."""
         sheets = [name for name in sheets if not is_hidden(name)]
 

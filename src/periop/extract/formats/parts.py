@@ -97,7 +97,7 @@ def members(path: Path) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Part:
+class InputFile:
     """A file or a member of a zip file; or one sheet of either."""
 
     path: Path

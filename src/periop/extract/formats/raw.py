@@ -11,7 +11,7 @@ import polars as pl
 from periop.core.errors import InputError
 from periop.extract.columns import FILE, ROW, find_column, refuse_pattern, visible
 from periop.extract.formats.cache import Note, cached_parquet
-from periop.extract.formats.parts import PARQUET, PLAIN, Part, is_data, members, reading_errors
+from periop.extract.formats.parts import PARQUET, PLAIN, InputFile, is_data, members, reading_errors
 from periop.extract.formats.text import ADVICE
 from periop.extract.quality import Quality
 
@@ -42,7 +42,7 @@ def count_notes(table: str, notes: Sequence[Note], quality: Quality) -> None:
         quality.count(table, column, issue, action, rows, fix=fix, setting=setting)
 
 
-def _write(part: Part, encoding: str | None, path: Path) -> list[Note]:
+def _write(part: InputFile, encoding: str | None, path: Path) -> list[Note]:
     import pyarrow.parquet as pq
 
     notes: list[Note] = []
@@ -55,7 +55,7 @@ def _write(part: Part, encoding: str | None, path: Path) -> list[Note]:
     return notes
 
 
-def read_part(part: Part, cache: Path | None, encoding: str | None = None) -> Raw:
+def read_part(part: InputFile, cache: Path | None, encoding: str | None = None) -> Raw:
     notes: list[Note] = []
     with reading_errors(str(part)):
         if part.path.suffix.lower() in PARQUET:
@@ -83,7 +83,7 @@ def _partitions(path: Path, root: Path) -> dict[str, Any]:
     }
 
 
-def read_parts(parts: list[Part], root: Path, cache: Path | None, encoding: str | None) -> Raw:
+def read_parts(parts: list[InputFile], root: Path, cache: Path | None, encoding: str | None) -> Raw:
     if not parts:
         raise InputError(f"{root} holds no file that periop reads: {', '.join(PLAIN)}.")
     raws = [read_part(part, cache, encoding) for part in parts]
@@ -116,23 +116,23 @@ def read_parts(parts: list[Part], root: Path, cache: Path | None, encoding: str 
     )
 
 
-def parts_of(path: Path, others: list[Part] | None = None, depth: int = 0) -> list[Part]:
+def parts_of(path: Path, others: list[InputFile] | None = None, depth: int = 0) -> list[InputFile]:
     """A file, or the parts in a folder or zip file. What else is there goes to `others`."""
     others = [] if others is None else others
     if not path.is_dir():
         if path.suffix.lower() != ".zip":
-            return [Part(path)]
-        inner = {Part(path, name): is_data(PurePosixPath(name).name) for name in members(path)}
+            return [InputFile(path)]
+        inner = {InputFile(path, name): is_data(PurePosixPath(name).name) for name in members(path)}
         others += [part for part in inner if not inner[part]]
         return [part for part in inner if inner[part]]
     if depth > DEEPEST_FOLDER:
         raise InputError(f"{path} lies over {DEEPEST_FOLDER} folders deep in a table. Move it up.")
-    parts: list[Part] = []
+    parts: list[InputFile] = []
     for entry in sorted(path.iterdir()):
         if is_data(entry.name) or (entry.is_dir() and not entry.name.startswith((".", "_"))):
             parts += parts_of(entry, others, depth + 1)
         elif not entry.is_dir():
-            others.append(Part(entry))
+            others.append(InputFile(entry))
         if len(parts) > MOST_FILES:
             raise InputError(f"{path} has over {MOST_FILES:,} files. Join them into fewer.")
     return parts

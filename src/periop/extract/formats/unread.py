@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from periop.extract.formats.parts import Part, is_hidden
+from periop.extract.formats.parts import InputFile, is_hidden
 from periop.extract.quality import Quality
 
 UNREAD_FILE = "holds none of the tables that periop reads"
@@ -21,12 +21,12 @@ _OWN_OUTPUTS = ({"patient_id", "predicted_at"}, {"patient_id", "outcome", "risk"
 _MOST_NAMED = 20  # in one folder; more are listed as the folder
 
 
-def could_hold_data(part: Part) -> bool:
+def could_hold_data(part: InputFile) -> bool:
     name = PurePosixPath(part.name).name.lower()
     return not (is_hidden(name) or name.endswith(_NO_TABLES) or name in _NO_TABLE_NAMES)
 
 
-def is_own_output(part: Part) -> bool:
+def is_own_output(part: InputFile) -> bool:
     """Whether `periop table` or `periop predict` wrote it."""
     if part.is_packed or part.suffix not in (".csv", ".parquet"):
         return False
@@ -34,14 +34,14 @@ def is_own_output(part: Part) -> bool:
     return any(own <= columns for own in _OWN_OUTPUTS)
 
 
-def label(part: Part, data: Path) -> str:
+def label(part: InputFile, data: Path) -> str:
     name = part.path.name if part.path == data else part.path.relative_to(data).as_posix()
     return name + part.within
 
 
-def list_unread(parts: Iterable[Part], data: Path, quality: Quality, fix: str) -> None:
+def list_unread(parts: Iterable[InputFile], data: Path, quality: Quality, fix: str) -> None:
     """Under no table, since the name of a file may identify a patient."""
-    folders: dict[Path, list[Part]] = defaultdict(list)
+    folders: dict[Path, list[InputFile]] = defaultdict(list)
     for part in filter(could_hold_data, parts):
         folders[part.path.parent].append(part)
     for folder, found in folders.items():

@@ -15,9 +15,9 @@ from periop.extract.hl7.segments import (
     lines_of,
     most_exact,
     naive,
+    parse_time,
     zone_of,
 )
-from periop.extract.hl7.segments import parse_time as parse_time
 from periop.extract.terms.dispositions import died_by_disposition
 from periop.extract.terms.samples import best_loinc, named_fluid
 

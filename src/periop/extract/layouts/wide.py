@@ -15,7 +15,8 @@ from periop.extract.columns import (
 from periop.extract.layouts.table import Table
 from periop.extract.parsing.inference import infer_type
 from periop.extract.parsing.values import as_string, is_textual
-from periop.extract.terms.terminology import is_unit, terminology
+from periop.extract.terms.terminology import terminology
+from periop.extract.terms.units import is_unit
 
 _NO_RESULT = re.compile(r"(?:^|_)(?:id|no|nr|number|mrn|csn|accession|key|index|flag|age|year)$")
 

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from periop.extract.cleaning.rows import TIME_COLUMNS
-from periop.extract.formats.files import reading_errors
+from periop.extract.formats.parts import reading_errors
 
 BATCH_ROWS = 1_000_000  # read at once in a pass over a table
 MEMORY_ROWS = 12_000_000  # the most of one table that is held in memory

@@ -22,7 +22,7 @@ from periop.extract.sharding.storage import Scratch, Stored
 SHARD_ROWS = 1_500_000
 _ROWS_A_CASE = 25  # what a case weighs by itself: its features fill a wide row
 
-Part = tuple[list[Piece], list[str], Conventions]  # where its rows are, and their columns
+TableRows = tuple[list[Piece], list[str], Conventions]  # where its rows are, and their columns
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Shard:
     cases: pl.DataFrame | None
     patients: pl.DataFrame | None
     patient_ids: pl.Series  # sorted: whose rows to take from `parts`
-    parts: dict[str, Part]  # by table
+    parts: dict[str, TableRows]  # by table
     options: ReadingOptions  # without its data
     scratch: Scratch | None = None  # keeps the files that `parts` point to
     history: timedelta | None = None  # see `Records`

@@ -19,7 +19,7 @@ from periop.extract.cleaning.rows import (
     settle_table,
 )
 from periop.extract.columns import FILE, KEY, NAME, ROW, is_wide
-from periop.extract.formats.files import PIECE_ROWS
+from periop.extract.formats.raw import PIECE_ROWS
 from periop.extract.layouts.arranging import Arranged
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.conventions import Conventions
@@ -34,7 +34,8 @@ from periop.extract.sharding.pieces import (
     row_groups,
 )
 from periop.extract.sharding.survey import Survey, survey
-from periop.extract.terms.terminology import normalize_unit, terminology
+from periop.extract.terms.terminology import terminology
+from periop.extract.terms.units import normalize_unit
 
 _REREAD = 3  # rows read over rows used, beyond which a table is first regrouped by shard
 

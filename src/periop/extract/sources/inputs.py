@@ -15,7 +15,7 @@ from periop.extract.formats.cache import Note
 from periop.extract.formats.database import fetch_tables
 from periop.extract.formats.finding import PUT_ASIDE
 from periop.extract.formats.naming import split_counter
-from periop.extract.formats.parts import EXCEL, SUFFIXES, Part, is_data, reading_errors
+from periop.extract.formats.parts import EXCEL, SUFFIXES, InputFile, is_data, reading_errors
 from periop.extract.formats.raw import DEEPEST_FOLDER, MOST_FILES, parts_of, read_part, read_parts
 from periop.extract.formats.unread import list_unread
 from periop.extract.options import Database, ReadingOptions
@@ -52,11 +52,11 @@ def list_sheets(data: object) -> list[str]:
     """The sheets of `data`, if it is one workbook."""
     if not isinstance(data, Path) or data.suffix.lower() not in EXCEL:
         return []
-    return Part(data).sheets()
+    return InputFile(data).sheets()
 
 
 def sheet_rows(workbook: Path, sheet: str) -> pl.LazyFrame:
-    return read_part(Part(workbook, sheet=sheet), None).as_written
+    return read_part(InputFile(workbook, sheet=sheet), None).as_written
 
 
 def table_places(files: dict[str, Path]) -> dict[str, list[Path]]:
@@ -140,11 +140,13 @@ class Inputs:
             return
         read = set(self.files(names))
         sheets = {find_column(name, self._sheets) for name in names}
-        rest = [Part(path) for path in self._files.values() if path not in read]
+        rest = [InputFile(path) for path in self._files.values() if path not in read]
         if any(sheets):
             others = [sheet for sheet in self._sheets if sheet not in sheets]
-            widths = Part(data).sheet_widths(others)
-            rest += [Part(data, sheet=x) for x, width in zip(others, widths, strict=True) if width]
+            widths = InputFile(data).sheet_widths(others)
+            rest += [
+                InputFile(data, sheet=x) for x, width in zip(others, widths, strict=True) if width
+            ]
         wanted = {
             loose(pattern): name
             for name in names

@@ -12,9 +12,7 @@ from periop.extract.options import ReadingOptions, Term, Terms
 from periop.extract.parsing.values import is_unknown, tidy
 from periop.extract.terms.ingredients import ingredient
 from periop.extract.terms.meanings import data_file
-from periop.extract.terms.units import is_unit as is_unit
-from periop.extract.terms.units import normalize_unit as normalize_unit
-from periop.extract.terms.units import split_unit
+from periop.extract.terms.units import normalize_unit, split_unit
 
 _SPECIMEN = re.compile(r"\b(?:serum|plasma|(?:whole )?blood|level)\b")
 # LOINC's long names, for blood alone: `Calcium [Mass/volume] in Serum or Plasma`.
