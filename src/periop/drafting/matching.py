@@ -30,13 +30,14 @@ from periop.extract.parsing.values import (
     to_text,
 )
 from periop.extract.quality import Quality
+from periop.extract.records import TABLES
+from periop.extract.terms.meanings import meanings
 from periop.extract.terms.terminology import terminology
 from periop.extract.terms.units import is_unit
 
-TIME_PARTS = (
-    "start", "end", "admitted", "discharged", "birth_date", "died", "followed_until", "time",
-    "reported", "stop",
-)  # fmt: skip
+TIME_PARTS = {
+    name for table in TABLES for name, own in meanings(table).items() if own.kind == "time"
+}
 _NUMBER_PARTS = ("age", "dose")
 _NO_VALUE = re.compile(r"\b(id|no|nr|code|ref|reference|range|low|high|lower|upper|min|max)\b")
 _ELAPSED = re.compile(r"offset$|time$|\b(time|since|elapsed)\b|^(t|dt|min|minutes?|hours?|days?)$")
@@ -164,7 +165,7 @@ class Sample:
     def term_headers(self, table: str) -> list[str]:
         names = terminology(table)
         numbers = self.of_type("number")
-        return [name for name in numbers if names.find(names.split(name)[0]) in names.terms]
+        return [name for name in numbers if names.knows(names.split(name)[0])]
 
     def has_pressures(self) -> bool:
         texts = (to_text(self.frame[name].head(1000)) for name in self.of_type("text"))

@@ -11,11 +11,11 @@ from periop.drafting.vocabulary import COLUMNS, sounds_like_outcome
 from periop.extract.columns import find_column, loose, snake_case, visible
 from periop.extract.parsing.values import to_boolean
 from periop.extract.reading import Extract
+from periop.extract.terms.words import DIED
 
 Settings = dict[str, str]
 
-_EVENT_WORDS = re.compile(r"(yes|dead|died|death|deceased|expired|positive)\b")
-_DEATH_LEVEL = re.compile("dead|died|deceased|expired", re.IGNORECASE)
+_EVENT_WORDS = re.compile(rf"(yes|positive|{'|'.join(DIED)})\b")
 _KINDS = ("aki", "death", "reintubation")
 
 
@@ -86,7 +86,7 @@ def _death_level(column: pl.Series) -> str | None:
     """`Expired` among the places that patients were discharged to."""
     if column.dtype != pl.String:
         return None
-    deaths = [level for level in column.drop_nulls().unique() if _DEATH_LEVEL.fullmatch(level)]
+    deaths = [level for level in column.drop_nulls().unique() if level.lower() in DIED]
     return deaths[0] if len(deaths) == 1 else None
 
 

@@ -128,10 +128,8 @@ def is_preoperative(column: str) -> bool:
         return not re.search(r"\bpost|delta|change", words)
     if _LATE.search(words):
         return False
-    labs = terminology("labs")
-    return (
-        bool(_BACKGROUND.search(words)) or labs.find(re.sub(r"( \d+)+$", "", words)) in labs.terms
-    )
+    test = re.sub(r"( \d+)+$", "", words)
+    return bool(_BACKGROUND.search(words)) or terminology("labs").knows(test)
 
 
 def surely_names_a_patient(column: str) -> bool:

@@ -19,9 +19,10 @@ from periop.extract.cleaning.whole_tables import Completion, WholeTables
 from periop.extract.columns import KEY, NAME, loose, visible
 from periop.extract.formats.cache import hash_file, hash_frame
 from periop.extract.formats.files import find_tables
-from periop.extract.formats.parts import reading_errors
+from periop.extract.formats.parts import InputFile, reading_errors
 from periop.extract.formats.raw import Raw
-from periop.extract.layouts.arranging import Arranged, arrange, opened
+from periop.extract.formats.unread import label
+from periop.extract.layouts.arranging import Arranged, arrange
 from periop.extract.layouts.offsets import CASE_TIMES, Timeline, offset_columns
 from periop.extract.layouts.table import Table
 from periop.extract.options import EVERY_COLUMN, Database, Offsets, ReadingOptions
@@ -100,7 +101,7 @@ def read_records(
     quality = Quality()
 
     def open_table(table: str) -> Table:
-        return opened(table, frames[table], table, options, True)
+        return Table(table, frames[table], table, options, True)
 
     whole = _whole_tables(
         open_table, frames, WholeTables(options, quality, exact_times, Timeline(), complete)
@@ -198,7 +199,7 @@ class Extract:
         raw = self._raw[table]()
         with reading_errors(raw.origin):
             frame = raw.frame if table in _LONG_TABLES else raw.frame.collect()
-            return opened(table, frame, raw.origin, options, self._new_data)
+            return Table(table, frame, raw.origin, options, self._new_data)
 
     def _check_keys(self) -> None:
         """Row numbers will do for case_id, but not as the key of another table."""
@@ -224,7 +225,9 @@ class Extract:
             self.calendar = load_script(options).calendar
             frames = apply_source(options, cache, set(wanted), self.quality)
             if isinstance(data, Path):
-                self._hashed = {_label(path, data): path for path in source_files(options)}
+                self._hashed = {
+                    label(InputFile(path), data): path for path in source_files(options)
+                }
             else:
                 fetched = {table: frame.lazy().collect() for table, frame in frames.items()}
                 self._hashed = dict(fetched)
@@ -236,7 +239,7 @@ class Extract:
         if isinstance(data, Path):
             found = find_tables(data, cache, options.encoding, self.quality)
             paths = [path for table in found if table in wanted for path in found[table][0]]
-            self._hashed = {_label(path, data): path for path in paths}
+            self._hashed = {label(InputFile(path), data): path for path in paths}
             return {table: read for table, (_, read) in found.items()}
         if isinstance(data, Database):
             from periop.extract.formats.database import fetch_tables
@@ -325,14 +328,6 @@ def _is_synthetic(data: object) -> bool:
     if not isinstance(data, Path):
         return False
     return ((data if data.is_dir() else data.parent) / "SYNTHETIC.txt").exists()
-
-
-def _label(path: Path, data: Path) -> str:
-    return (
-        path.relative_to(data).as_posix()
-        if path.is_relative_to(data) and path != data
-        else path.name
-    )
 
 
 def open_extract(

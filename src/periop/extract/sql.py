@@ -17,7 +17,7 @@ import polars as pl
 from periop.core.errors import InputError
 from periop.extract.cleaning.comparisons import as_compared
 from periop.extract.columns import CODED, resolve_column
-from periop.extract.parsing.values import UNKNOWN
+from periop.extract.terms.words import UNKNOWN
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 LONGEST_SQL = 200_000
 DEEPEST_SQL = 200
 LEAST_SECONDS, SECONDS_A_MB = 300, 10
+EXPRESSION_SECONDS = 10  # in place of LEAST_SECONDS: a request may be waiting for it
 
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _SIGNS = {
@@ -32,7 +33,11 @@ _SIGNS = {
     "COMPARE_LESSTHANOREQUALTO": "<=", "COMPARE_BETWEEN": "between",
 }  # fmt: skip
 _BEFORE_A_VALUE = {"case", "when", "then", "else", "and", "or", "not", "between", "from"}
-_CHANCE = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "today"}
+# Chance, the clock, and what a reused connection keeps from one query to the next.
+_UNREPEATABLE = re.compile(
+    r"random|uuid(v[47])?|gen_random_uuid|now|today|ago|transaction_timestamp|(get_)?current_\w+"
+    r"|txid_current|setseed|write_log"
+)
 _READING_QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
 # Any other table function reaches files, settings or logs, or runs SQL that was not checked.
 _TABLE_FUNCTIONS = {
@@ -42,9 +47,8 @@ _TABLE_FUNCTIONS = {
 
 
 # Opening a connection takes many times as long as scoring a case, so `evaluate` reuses them.
-_idle: list["DuckDBPyConnection"] = []
-_kept_open = ExitStack()
-atexit.register(_kept_open.close)
+_idle: list[tuple["DuckDBPyConnection", ExitStack]] = []
+atexit.register(lambda: [closer.close() for _, closer in _idle])
 
 
 @contextmanager
@@ -55,7 +59,7 @@ def connect(
 
     The lock lets COPY overwrite those files, so pass users' SQL through `single_select` first.
     """
-    with _locked(files, collation) as connection, _guarded(connection, input_bytes):
+    with _locked(files, collation) as connection, _guarded(connection, LEAST_SECONDS, input_bytes):
         yield connection
 
 
@@ -63,15 +67,14 @@ def connect(
 def _borrowed(input_bytes: float = 0) -> Iterator["DuckDBPyConnection"]:
     """As `connect` with no files, on a connection that no other thread is using."""
     try:
-        connection = _idle.pop()
+        connection, closer = _idle.pop()
     except IndexError:
-        connection = _kept_open.enter_context(_locked((), "nocase"))
-    try:
-        with _guarded(connection, input_bytes):
+        connection = (closer := ExitStack()).enter_context(_locked((), "nocase"))
+    with closer:  # after a failure it may be broken for good, so it is not used again
+        with _guarded(connection, min(EXPRESSION_SECONDS, LEAST_SECONDS), input_bytes):
             yield connection
-    finally:
         connection.unregister("cases")
-        _idle.append(connection)
+        _idle.append((connection, closer.pop_all()))
 
 
 @contextmanager
@@ -100,11 +103,11 @@ def _locked(files: Iterable[Path], collation: str) -> Iterator["DuckDBPyConnecti
 
 
 @contextmanager
-def _guarded(connection: "DuckDBPyConnection", input_bytes: float) -> Iterator[None]:
+def _guarded(connection: "DuckDBPyConnection", least: float, input_bytes: float) -> Iterator[None]:
     """A join without a key, or a recursion without an end, would run until the disk is full."""
     import duckdb
 
-    seconds = LEAST_SECONDS + SECONDS_A_MB * input_bytes / 1e6
+    seconds = least + SECONDS_A_MB * input_bytes / 1e6
     expired = threading.Event()
 
     def expire() -> None:
@@ -183,7 +186,7 @@ def _expression(sql: str) -> dict[str, Any]:
     if len(query.get("select_list", ())) != 1 or query["from_table"]["type"] != "EMPTY":
         raise InputError(f"`{sql}` must be one SQL expression, such as age >= 18.")
     for node in _nodes(query):
-        if node.get("function_name") in _CHANCE:
+        if _UNREPEATABLE.fullmatch(node.get("function_name", "")):
             raise InputError(
                 f"`{sql}` would give another result on each run: remove {node['function_name']}()."
             )

@@ -10,7 +10,7 @@ import polars as pl
 from periop.core.parallel import finished_jobs
 from periop.dataset.coverage import NEARBY, caseload
 from periop.dataset.failures import Failures, readable_tables
-from periop.extract.cleaning.rows import NAMING, named, positions_in
+from periop.extract.cleaning.rows import NAMING, positions_in, spellings
 from periop.extract.columns import KEY, NAME, visible
 from periop.extract.parsing.times import to_local
 from periop.extract.reading import Extract
@@ -215,8 +215,8 @@ class _Job:
         frame = read_pieces(pieces, [key, *naming])
         keys = shard.patient_ids if key == "patient_id" else case_keys(shard.cases)["case_id"]
         counts = frame.filter(positions_in(frame[key], keys) >= 0).group_by(naming).len("rows")
-        positions, names = named(table, counts, terms)
-        read_as = pl.Series([terms.canonical(name) for name in names], dtype=pl.String)
+        positions, given = spellings(table, counts)
+        read_as = pl.Series([terms.canonical(terms.find(*each)) for each in given], dtype=pl.String)
         spelled = pl.concat_str(pl.col(naming).cast(pl.String), separator=" · ", ignore_nulls=True)
         counts = counts.select(
             "rows", table=pl.lit(table), kind=pl.lit("name"), level=spelled

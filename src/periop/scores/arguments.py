@@ -8,7 +8,8 @@ import polars as pl
 
 from periop.core.errors import InputError, suggestion
 from periop.extract.columns import snake_case
-from periop.extract.parsing.values import FALSE, TRUE, map_text, parse_asa
+from periop.extract.parsing.values import map_text, parse_asa
+from periop.extract.terms.words import FALSE, TRUE
 
 Values = Any  # one value, or a list, array or pandas or Polars series of them
 

@@ -13,7 +13,8 @@ from periop.extract.cleaning.body import QUANTITIES, factor, stated_unit
 from periop.extract.columns import ROW, find_column, loose
 from periop.extract.formats.header import MOST_COLUMNS
 from periop.extract.formats.text import read_text
-from periop.extract.layouts.arranging import arrange, opened
+from periop.extract.layouts.arranging import arrange
+from periop.extract.layouts.table import Table
 from periop.extract.options import ReadingOptions
 from periop.extract.records import TABLES
 from periop.server.scoring import Scorer
@@ -91,7 +92,7 @@ def uploaded_rows(scorer: Scorer, name: str, content: bytes) -> dict[str, list[d
         raise InputError(f"{name}: upload CSV or JSON. `periop predict` reads the other formats.")
     tables = {}
     for table, frame in frames.items():
-        arranged = arrange(opened(table, frame, name, scorer.reading, True))
+        arranged = arrange(Table(table, frame, name, scorer.reading, True))
         rows = arranged.collect()
         if table == "cases":
             rows = _with_units(rows, arranged.headers, scorer.reading)

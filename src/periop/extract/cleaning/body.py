@@ -15,7 +15,7 @@ from periop.extract.terms.meanings import meanings
 from periop.extract.terms.units import normalize_unit, split_unit
 
 QUANTITIES = {name: own for name, own in meanings("cases").items() if own.unit}
-_FACTORS = {name: {str(own.unit): 1.0, **own.convert} for name, own in QUANTITIES.items()}
+_FACTORS = {name: own.factors for name, own in QUANTITIES.items()}
 
 _PART = re.compile(r"(\d+(?:[.,]\d+)?) ?([a-z]+|''|['\"′″’”]|)\.?[ ,-]*")
 _MARKS = {"'": "ft", "′": "ft", "’": "ft", "''": "in", '"': "in", "″": "in", "”": "in"}

@@ -1,4 +1,4 @@
-"""What typed cases still need: their patients' facts, possible times and derived columns."""
+"""What typed cases still need: one row each, facts from patients, possible times and `derive`."""
 
 from collections.abc import Mapping
 
@@ -6,16 +6,14 @@ import polars as pl
 
 from periop.core.problems import Problem, collected
 from periop.extract.cleaning import body
-from periop.extract.cleaning.column_typing import (
-    MASKED_AGES,
-    OLDEST_SHOWN,
-    Typer,
-)
+from periop.extract.cleaning.column_typing import Typer
+from periop.extract.cleaning.number_columns import MASKED_AGES, OLDEST_SHOWN
+from periop.extract.cleaning.raw_table import RawTable
 from periop.extract.columns import CANONICAL, CODED, find_column, visible
 from periop.extract.options import ColumnType, ReadingOptions
 from periop.extract.parsing.inference import column_type
 from periop.extract.parsing.times import end_of_day
-from periop.extract.quality import CENSORED, Quality
+from periop.extract.quality import CENSORED, DUPLICATE, Quality
 
 _MICROSECONDS_A_YEAR = 365.25 * 86400e6
 _OLDEST_AGE = max(body.QUANTITIES["age"].range or ())
@@ -68,6 +66,30 @@ def from_patients(
         age = age.set(wrong, None).alias("age")
         cases = cases.with_columns(cases.get_column("age", default=age).fill_null(age))
     return cases
+
+
+def one_row_each(table: RawTable, typed: pl.DataFrame, key: str) -> pl.DataFrame:
+    """In the file's order, without exact duplicates. Rows that stop the job are left out."""
+    with collected(table.quality.stops):
+        refuse_blanks(table, typed, key)
+    if len(typed) < 2 or typed[key].n_unique() == len(typed):
+        return typed.drop_nulls(key) if typed[key].has_nulls() else typed
+    unique = typed.unique(visible(typed.columns), maintain_order=True)
+    table.count(key, DUPLICATE, "dropped", len(typed) - len(unique))
+    clashes = unique.drop_nulls(key).filter(pl.col(key).is_duplicated())
+    if len(clashes):
+        clash = clashes.filter(pl.col(key) == pl.col(key).min())
+        column = next(name for name in clash.columns if clash[name].n_unique() > 1)
+        issue = f"is in {len(clash)} rows that differ in '{column}'."
+        fix = f"Keep one, or give each its own {key}."
+        table.quality.stops += table.refuse(key, typed[key] == clash[key][0], issue, fix).problems
+    return unique.drop_nulls(key).unique(key, keep="first", maintain_order=True)
+
+
+def refuse_blanks(table: RawTable, typed: pl.DataFrame, key: str) -> None:
+    unread = any((each.table, each.column) == (table.table, key) for each in table.quality.stops)
+    if typed[key].has_nulls() and not unread:
+        raise table.refuse(key, typed[key].is_null(), "is blank.", "Fill it in, or delete the row.")
 
 
 def possible_times(cases: pl.DataFrame, quality: Quality) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from periop.extract.parsing.codes import (
     normalize_system,
     read_icd,
 )
-from periop.extract.parsing.values import as_string, distinct, map_text, to_identifier
+from periop.extract.parsing.values import as_string, distinct_rows, map_text, to_identifier
 
 NOT_ICD = "not in the format of ICD-9 or ICD-10"
 OTHER_SYSTEM = "of a system other than ICD, so no comorbidity or coded outcome"
@@ -31,7 +31,6 @@ _FIXES = {
     NOT_ICD: "Export ICD codes, or name each code's own system in a column `system`.",
     UNKNOWN_SYSTEM: "In the column `system`, write icd9 or icd10; or local, if they are not ICD.",
 }
-_FEW = 64  # rows that are read faster than they are told apart
 _READ = dict.fromkeys(["code", "system", "icd", "poa", "issue"], pl.String)
 _Read = tuple[str, str | None, str | None, str | None, str | None]
 
@@ -58,25 +57,13 @@ def _why_not_icd(code: str, system: str | None, table: str, style: CodeStyle) ->
     return OTHER_SYSTEM if is_named or not read_icd(code, None, table, style) else UNKNOWN_SYSTEM
 
 
-def _spellings(*columns: pl.Series) -> tuple[np.ndarray, list[tuple[str | None, ...]]]:
-    """Each row's position among the different combinations of the columns' texts."""
-    if len(columns[0]) <= _FEW:
-        return np.arange(len(columns[0])), list(zip(*map(as_string, columns), strict=True))
-    combined = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        positions, values = distinct(column)
-        combined = combined * len(values) + positions
-    _, first, positions = np.unique(combined, return_index=True, return_inverse=True)
-    return positions, list(zip(*(as_string(each[first]) for each in columns), strict=True))
-
-
 def _one_code_a_row(rows: Rows, *others: pl.Series) -> tuple[Rows, pl.DataFrame]:
     """The kept rows, each once for each code in its cell; and their codes beside `others`."""
     cells, style = rows.column("code"), rows.conventions.codes
     cells = as_string(cells) if cells.dtype.is_nested() else cells
     systems = map_text(rows.column("system"), normalize_system)
     flags = rows.column("poa")
-    positions, spellings = _spellings(cells, systems, flags)
+    positions, spellings = distinct_rows(cells, systems, flags)
     read = [
         list(_read_cell(cell or "", system, poa or "", rows.table, style))
         for cell, system, poa in spellings

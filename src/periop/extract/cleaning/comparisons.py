@@ -6,6 +6,7 @@ from periop.extract.cleaning.sex import SEXES, sex_coding
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.numerals import to_numbers
 from periop.extract.parsing.values import is_textual, to_boolean, to_text
+from periop.extract.terms.words import PLAIN_ANSWERS
 
 
 def as_compared(
@@ -31,7 +32,7 @@ def as_compared(
     if coded is not None and numbers and coded.dtype.is_numeric() and not column.dtype.is_numeric():
         seen = coded.set(column.is_null(), None)  # the codes behind labels, as from SPSS
     answers = to_boolean(pl.Series(words, dtype=pl.String))
-    is_worded = is_textual(column.dtype) and not answers.has_nulls() and _are_answers(words)
+    is_worded = is_textual(column.dtype) and all(word.lower() in PLAIN_ANSWERS for word in words)
     spellings = {}
     if words and (column.dtype == pl.Boolean or is_worded):  # Y, Yes and 1 are one answer
         seen = to_boolean(column).cast(pl.String)
@@ -53,13 +54,6 @@ def as_compared(
         return seen, spellings
     given = to_text(coded) if words else codes
     return given.zip_with(asked, seen.cast(given.dtype, strict=False)), spellings
-
-
-def _are_answers(words: list[str]) -> bool:
-    """A lone letter or digit could as well be a grade, such as T or 1."""
-    return all(
-        word.lower() in ("yes", "no", "true", "false", "checked", "unchecked") for word in words
-    )
 
 
 def _tests_the_sign(column: pl.Series, sign: str, numbers: list[float]) -> bool:

@@ -2,12 +2,11 @@
 
 from collections import Counter
 
-import numpy as np
 import polars as pl
 
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.numerals import to_numbers
-from periop.extract.parsing.values import as_string, distinct, is_missing
+from periop.extract.parsing.values import as_string, distinct_rows, is_missing
 from periop.extract.terms import actions as says
 from periop.extract.terms.actions import actions
 from periop.extract.terms.dose_units import FLUIDS, LOSSES, parse_unit
@@ -18,24 +17,12 @@ from periop.extract.terms.units import normalize_unit
 ENTRY_COLUMNS = ("drug", "dose", "unit", "action", "status")
 
 
-def distinct_pairs(
-    first: pl.Series, second: pl.Series
-) -> tuple[np.ndarray, list[tuple[str | None, str | None]]]:
-    """Each row's position in a list of the pairs of texts that two columns hold."""
-    (left_of, lefts), (right_of, rights) = distinct(first), distinct(second)
-    left, right = as_string(lefts).to_list(), as_string(rights).to_list()
-    codes = left_of.astype(np.int64) * len(right) + right_of
-    used = np.bincount(codes) > 0
-    pairs = [divmod(code, len(right)) for code in np.flatnonzero(used).tolist()]
-    return (np.cumsum(used) - 1)[codes], [(left[i], right[j]) for i, j in pairs]
-
-
 def read_entries(frame: pl.DataFrame, options: ReadingOptions, decimal_comma: bool) -> pl.DataFrame:
     """For each raw row: dose, unit, lasting (a rate or a level), unreadable and action."""
     terms = terminology("drugs", options)
     numbers = to_numbers(frame["dose"], decimal_comma)
     typed = numbers["unit"].cast(pl.String).fill_null(as_string(frame["unit"]))
-    pair_of, pairs = distinct_pairs(frame["drug"], typed)
+    pair_of, pairs = distinct_rows(frame["drug"], typed)
     settled = pl.DataFrame(
         [_unit(product or "", unit, terms) for product, unit in pairs],
         {"unit": pl.String, "factor": pl.Float64, "lasting": pl.Boolean},

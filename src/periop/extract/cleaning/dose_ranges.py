@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from periop.extract.cleaning.dose_entries import distinct_pairs
 from periop.extract.cleaning.rows import Rows
 from periop.extract.options import Term
+from periop.extract.parsing.values import distinct_rows
 from periop.extract.quality import OUT_OF_RANGE
 from periop.extract.terms.dose_units import AMOUNTS, parse_unit
 from periop.extract.terms.terminology import terminology
@@ -20,7 +20,7 @@ def implausible(rows: Rows, doses: pl.DataFrame) -> np.ndarray:
     """
     terms = terminology("drugs", rows.options).terms
     dose, minutes = doses["dose"].to_numpy(), doses["minutes"].to_numpy()
-    pair_of, pairs = distinct_pairs(doses["drug"], doses["unit"])
+    pair_of, pairs = distinct_rows(doses["drug"], doses["unit"])
     dosed = np.flatnonzero(rows.keep & (dose > 0))
     limits = np.array([_limits(terms.get(drug or ""), unit) for drug, unit in pairs]).reshape(-1, 2)
     at_once, each_minute = limits[pair_of[dosed]].T

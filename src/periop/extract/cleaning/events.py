@@ -4,6 +4,7 @@ import polars as pl
 
 from periop.extract.cleaning.rows import Rows
 from periop.extract.parsing.numerals import to_numbers
+from periop.extract.parsing.values import is_unknown, map_text, parse_boolean
 from periop.extract.terms import actions as says
 from periop.extract.terms.actions import actions
 
@@ -37,10 +38,18 @@ def _check_status(rows: Rows, event: pl.Series) -> None:
     )
 
 
+def _as_answer(text: str) -> str:
+    if (answer := parse_boolean(text)) is not None:
+        return says.GIVEN if answer else says.NOT_GIVEN
+    return says.UNKNOWN if is_unknown(text) else says.UNRECOGNIZED
+
+
 def _check_value(rows: Rows) -> None:
     """Any other number or text, such as a tube's size or a mode of dialysis, is a detail."""
     given = rows.column("value")
     value, number = actions(given, rows.options), to_numbers(given)["value"]
+    if (unread := value == says.UNRECOGNIZED).any():  # such as `Nein`, `Unchecked` or `Missing`
+        value = map_text(given, _as_answer).zip_with(unread.fill_null(False), value)
     denied = value.is_in([says.NOT_GIVEN, says.HELD, says.STOPPED]) | (number == 0)
     rows.drop(denied, "value", _DID_NOT_HAPPEN)
     rows.drop((value == says.UNKNOWN) | (number < 0), "value", _DOUBTFUL)

@@ -1,6 +1,5 @@
 """Labs and vitals: canonical names and units, plausible values, time order."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,18 +18,10 @@ from periop.extract.parsing.times import end_of_day
 from periop.extract.parsing.values import as_string, distinct, map_text
 from periop.extract.terms.terminology import UNKNOWN_SPECIMEN, Rule, terminology
 from periop.extract.terms.units import normalize_unit
+from periop.extract.terms.words import means
 
 # The artifact rules judge these together, so they must see the impossible ones too.
 _PRESSURES = {"map", "sbp", "dbp", "map_cuff", "sbp_cuff", "dbp_cuff"}
-# A result's status that says that it does not stand. The letters are those of HL7's table 0085.
-_WITHDRAWN = re.compile(
-    r"[xdw]|cancel+ed|deleted|void(ed)?|(entered|charted)?[ -]?in[ -]error|error|erroneous"
-    r"|rejected|invalid|retracted|withdrawn|wrong patient"
-)
-_CORRECTED, _PRELIMINARY = (
-    re.compile(r"c$|correct|amend|edited|modified|revised"),
-    re.compile(r"p$|prelim"),
-)
 _CODES = np.array([*NEGATIVE, 999, *LARGE], np.float64)
 
 
@@ -53,12 +44,6 @@ def _ranked(positions: np.ndarray, values: list[str | None]) -> tuple[np.ndarray
     return positions if values == levels else kernels.take(lookup, positions), pl.Series(
         levels, dtype=pl.String
     )
-
-
-def _rules_at(
-    rule_of: np.ndarray, name_of: np.ndarray, unit_of: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    return rule_of[name_of[rows], unit_of[rows]]
 
 
 def _check_specimens(rows: Rows, name_of: np.ndarray, names: list[str]) -> None:
@@ -106,10 +91,7 @@ def _codes_among(
 
 def _without_withdrawn(rows: Rows) -> None:
     if "status" in rows.frame.columns:
-        status = rows.frame["status"]
-        withdrawn = map_text(
-            status, lambda text: bool(_WITHDRAWN.fullmatch(text.lower())), pl.Boolean
-        )
+        withdrawn = map_text(rows.frame["status"], partial(means, "withdrawn"), pl.Boolean)
         rows.drop(withdrawn, "status", "canceled or entered in error")
 
 
@@ -119,7 +101,7 @@ def _without_replaced(rows: Rows, time: pl.Series, test: np.ndarray) -> None:
         return
 
     def rank(status: str) -> int:
-        return bool(_CORRECTED.match(status.lower())) - bool(_PRELIMINARY.match(status.lower()))
+        return means("corrected", status) - means("preliminary", status)
 
     ranks = (
         map_text(rows.frame["status"], rank, pl.Int8).fill_null(0).set(pl.Series(~rows.keep), -2)
@@ -168,16 +150,17 @@ def _measure(rows: Rows) -> _Measured:
     value, plausible, counts = kernels.convert(name_of, unit_of, rule_of, rules, values)
     value = value if len(value) else values
 
-    rule_by_row = partial(_rules_at, rule_of, name_of, unit_of)
     if len(coded := _codes_among(rows, values, plausible, name_of, names)):
         # A code says nothing about the unit, and is no critical value.
-        counts -= np.bincount(rule_by_row(coded), minlength=len(pairs))[:, None]
+        counts -= np.bincount(rule_of[name_of[coded], unit_of[coded]], minlength=len(pairs))[
+            :, None
+        ]
         value = value.copy()
         value[coded] = np.nan
     if counts[:, 1].any():
         wrong_rows = np.flatnonzero(~plausible & ~np.isnan(values))
         wrong_rows = np.setdiff1d(wrong_rows, coded, assume_unique=True)
-        wrong_rules = rule_by_row(wrong_rows)
+        wrong_rules = rule_of[name_of[wrong_rows], unit_of[wrong_rows]]
     for number, ((name, spelling), (total, wrong)) in enumerate(
         zip(pairs, counts.tolist(), strict=True)
     ):

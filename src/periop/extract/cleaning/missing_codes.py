@@ -64,7 +64,8 @@ def likely_codes(values: np.ndarray, *, few_rows: bool = False) -> list[float]:
     candidates, counts = np.unique(values[suspect], return_counts=True)
     found: list[float] = []
     # From the farthest inward, so that -999 does not make -99 look ordinary.
-    for code, count in sorted(zip(candidates.tolist(), counts, strict=True), key=_farthest_first):
+    counted = zip(candidates.tolist(), counts, strict=True)
+    for code, count in sorted(counted, key=lambda pair: -abs(pair[0])):
         if few_rows and code not in (*NEGATIVE, *LARGE):
             continue
         is_kin = suspect & (values / code > 0.7) & (abs(code) > 9)  # 998 beside 999
@@ -72,10 +73,6 @@ def likely_codes(values: np.ndarray, *, few_rows: bool = False) -> list[float]:
         if _is_far_below(code, count, rest) if code < 0 else _is_far_above(code, count, rest):
             found.append(code)
     return found
-
-
-def _farthest_first(pair: tuple[float, int]) -> float:
-    return -abs(pair[0])
 
 
 def _is_far_below(code: float, count: int, rest: np.ndarray) -> bool:

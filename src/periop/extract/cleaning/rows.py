@@ -18,7 +18,14 @@ from periop.extract.options import ReadingOptions
 from periop.extract.parsing.code_columns import settle_codes
 from periop.extract.parsing.conventions import Conventions, settle
 from periop.extract.parsing.times import Times, end_of_day, to_times
-from periop.extract.parsing.values import as_string, distinct, is_textual, look_up, to_identifier
+from periop.extract.parsing.values import (
+    as_string,
+    distinct,
+    distinct_rows,
+    is_textual,
+    look_up,
+    to_identifier,
+)
 from periop.extract.quality import Action, Quality
 from periop.extract.terms.meanings import meanings
 from periop.extract.terms.terminology import Terminology, terminology
@@ -77,29 +84,13 @@ def positions_in(keys: pl.Series, known: pl.Series) -> np.ndarray:
 
 def spellings(table: str, frame: pl.DataFrame) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """Each row's position in a list of (name, code, specimen), in which a blank is ''."""
-
-    def texts(column: str) -> tuple[np.ndarray, list[str]]:
-        positions, values = distinct(frame[column])
-        # Not the usual missing markers: NA is sodium.
-        return positions, [value or "" for value in as_string(values).to_list()]
-
-    positions, names = texts(NAME[table])
-    found: list[tuple[str, ...]] = [(name,) for name in names]
-    for column in NAMING:
-        if column not in frame.columns:
-            found = [(*each, "") for each in found]
-            continue
-        more_positions, more = texts(column)
-        both = pl.Series(positions.astype(np.int64) * len(more) + more_positions)
-        positions, pairs = distinct(both)
-        found = [(*found[pair // len(more)], more[pair % len(more)]) for pair in pairs]
-    return positions, found
-
-
-def named(table: str, frame: pl.DataFrame, terms: Terminology) -> tuple[np.ndarray, list[str]]:
-    """Each row's position in a list of term names."""
-    positions, given = spellings(table, frame)
-    return positions, [terms.find(*each) for each in given]
+    columns = [name for name in (NAME[table], *NAMING) if name in frame.columns]
+    positions, found = distinct_rows(*(frame[name] for name in columns))
+    cells = (dict(zip(columns, texts, strict=True)) for texts in found)
+    # Not the usual missing markers: NA is sodium.
+    return positions, [
+        tuple(own.get(name) or "" for name in (NAME[table], *NAMING)) for own in cells
+    ]
 
 
 @dataclass

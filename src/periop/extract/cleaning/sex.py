@@ -3,7 +3,7 @@
 import polars as pl
 
 from periop.extract.options import ReadingOptions
-from periop.extract.parsing.values import map_text, to_text
+from periop.extract.parsing.values import levels_of, map_text
 from periop.extract.terms.terminology import terminology
 
 SEXES = ("female", "male")
@@ -16,8 +16,8 @@ def sex_coding(column: pl.Series, options: ReadingOptions) -> dict[str, str] | N
     word for a sex stays a level of its own.
     """
     terms = terminology("sex", options)
-    texts = to_text(column).drop_nulls().str.to_lowercase()
-    coding = {text: terms.find(text) for text in texts.unique()}
+    texts = map_text(column, str.lower)
+    coding = {text: terms.find(text) for text in levels_of(texts).to_list()}
     unread = {text for text, level in coding.items() if level not in terms.terms}
     coding |= {text: text for text in unread}
     letters = {text.rstrip("."): text for text in coding}

@@ -8,11 +8,15 @@ import polars as pl
 
 from periop.core.problems import Problem, collected
 from periop.extract.cleaning import body
-from periop.extract.cleaning.cases import from_patients, possible_times, with_derived
-from periop.extract.cleaning.clutter import without_clutter
-from periop.extract.cleaning.column_typing import (
-    Typer,
+from periop.extract.cleaning.cases import (
+    from_patients,
+    one_row_each,
+    possible_times,
+    refuse_blanks,
+    with_derived,
 )
+from periop.extract.cleaning.clutter import without_clutter
+from periop.extract.cleaning.column_typing import Typer
 from periop.extract.cleaning.keys import RESPELLED, respellings
 from periop.extract.cleaning.learned import Learned
 from periop.extract.columns import CANONICAL, FILE, ROW, find_column, loose, resolve_column, visible
@@ -126,7 +130,7 @@ class WholeTables:
             if "case_id" not in typer.frame.columns and "patient_id" not in given:
                 cases = cases.with_columns(patient_id="case_id")
             keys = Typer("cases", cases, "derive", self.options, self.quality)
-            cases = possible_times(keys.one_row_each(cases, "case_id"), self.quality)
+            cases = possible_times(one_row_each(keys, cases, "case_id"), self.quality)
         if self.complete:
             cases = possible_times(self.complete(cases, typer), self.quality)
         if not typer.new_data and body.seems_in_pounds(cases, typer.headers, self.options):
@@ -162,9 +166,9 @@ class WholeTables:
             cases.insert_column(1, cases["case_id"].alias("patient_id"))
         else:
             with collected(self.quality.stops):
-                typer.refuse_blanks(cases, "patient_id")
+                refuse_blanks(typer, cases, "patient_id")
             cases = cases.with_columns(cases["patient_id"].fill_null(cases["case_id"]))
-        cases = typer.one_row_each(cases, "case_id")
+        cases = one_row_each(typer, cases, "case_id")
         on_utc = any(has_offset for _, has_offset in self.quality.clocks)
         if offsets and (counted or not set(CASE_TIMES) & set(cases.columns)):
             in_days = {name for name, (_, unit, _) in counted.items() if unit == "d"}
@@ -184,7 +188,7 @@ class WholeTables:
             spellings = respellings(keys.unique(), known, "patients", "patient_id")
             self.quality.count("patients", "patient_id", RESPELLED, "kept", len(spellings))
             patients = patients.with_columns(keys.replace(spellings)) if spellings else patients
-        patients = typer.one_row_each(patients, "patient_id").sort("patient_id")
+        patients = one_row_each(typer, patients, "patient_id").sort("patient_id")
         zone, until = self.options.timezone, patients["followed_until"]
         if self.options.followed_until:
             day = pl.Series([datetime.combine(self.options.followed_until, time())], dtype=TIME)

@@ -43,7 +43,7 @@ def names_of(concept: dict[str, Any] | None) -> list[str]:
 
 
 def is_known(table: str, name: str) -> bool:
-    return terminology(table).find(name) in terminology(table).terms
+    return terminology(table).knows(name)
 
 
 def best_name(table: str, concept: dict[str, Any] | None) -> str | None:

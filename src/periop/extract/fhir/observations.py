@@ -47,8 +47,7 @@ def specimen_of(sample: Resource, reference: Any, concept: Any, code: str | None
 
 def in_own_unit(column: str, value: str, unit: str | None) -> str:
     """A weight in kg or a height in cm."""
-    meaning = meanings("cases")[column]
-    factors = {meaning.unit or "": 1.0, **meaning.convert}
+    factors = meanings("cases")[column].factors
     if not unit:
         return value
     if (factor := factors.get(normalize_unit(unit.replace("[stone_av]", "st")) or "")) is None:

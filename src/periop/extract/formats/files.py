@@ -42,14 +42,10 @@ def _refuse_copies(cases: Raw) -> None:
     with reading_errors(cases.origin):
         frame = cases.frame.drop(ROW).collect()
     rows = frame.select(FILE, row=frame.drop(FILE).hash_rows()).unique()
-    repeated = rows.group_by(FILE).agg(pl.col("row").is_in(_shared(rows)).mean())
+    repeated = rows.with_columns(pl.col("row").is_duplicated()).group_by(FILE).mean()
     if len(copies := repeated.filter(pl.col("row") > 0.9)[FILE].sort()):
         issue = f"Nearly every row of {copies[0]} is in another file of cases too."
         raise ProblemError(Problem("cases", "", issue, fix=f"If it is a copy, {PUT_ASIDE}."))
-
-
-def _shared(rows: pl.DataFrame) -> pl.Series:
-    return rows["row"].filter(rows["row"].is_duplicated()).implode()
 
 
 def find_tables(

@@ -15,6 +15,7 @@ from periop.extract.columns import CODED, loose
 from periop.extract.formats.cache import Note
 from periop.extract.parsing.values import is_unknown, tidy
 from periop.extract.quality import MISSING_CODE
+from periop.extract.terms.words import means
 
 READERS = {
     ".sas7bdat": "read_sas7bdat",
@@ -24,16 +25,6 @@ READERS = {
     ".dta": "read_dta",
 }
 
-_NO_ANSWER = re.compile(
-    r"not applicable|no (answer|response|record)|not answered|not collected|not ascertained|dk"
-    r"|(missing|unknown) (data|value)|(data|value|system) missing|unavailable|unspecified"
-    r"|(refused|declined|prefer not) to (answer|say)|illegible|lost to follow.?up"
-    r"|unbekannt|fehlend|keine angabe|inconnue?|manquante?|non renseignée?|desconocid[oa]"
-    r"|no consta|sin datos|desconhecido|ignorado|sconosciuto|mancante|onbekend|okänd|ukjent|ukendt"
-    r"|неизвестно|нет данных|未知|不详|缺失|不明"
-)
-# Among measurements these say that there is none. Among other labels they can be an answer.
-_NOT_MEASURED = re.compile(r"(not|never) (done|measured|tested|performed|taken|drawn|obtained)")
 
 _DAY = 86_400
 # By the name of a display format: the seconds in one unit of the stored number, and what it is.
@@ -123,8 +114,8 @@ def _says_missing(label: str, among_measurements: bool) -> bool:
     text = re.sub(r"^-?\d+ ?[=:.)-]? ?(?=[^\W\d])", "", text).strip(" .()[]<>")
 
     def says(words: str) -> bool:
-        untested = among_measurements and _NOT_MEASURED.fullmatch(words)
-        return bool(untested or _NO_ANSWER.fullmatch(words) or is_unknown(words))
+        untested = among_measurements and means("not_measured", words)
+        return untested or means("missing_label", words) or is_unknown(words)
 
     pieces = [piece.strip() for piece in re.split(r"[/,;()]| or | - ", text) if piece.strip()]
     # A label such as "-" is a negative result.

@@ -35,8 +35,8 @@ def is_own_output(part: InputFile) -> bool:
 
 
 def label(part: InputFile, data: Path) -> str:
-    name = part.path.name if part.path == data else part.path.relative_to(data).as_posix()
-    return name + part.within
+    is_inside = data in part.path.parents
+    return (part.path.relative_to(data).as_posix() if is_inside else part.path.name) + part.within
 
 
 def list_unread(parts: Iterable[InputFile], data: Path, quality: Quality, fix: str) -> None:

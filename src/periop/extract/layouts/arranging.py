@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from periop.extract.cleaning.keys import by_key
 from periop.extract.columns import (
     FILE,
     KEY,
-    REQUIRED,
     UNNAMED,
     canonical_names,
-    find_column,
     is_wide,
     loose,
     visible,
@@ -22,7 +19,6 @@ from periop.extract.layouts.offsets import Timeline
 from periop.extract.layouts.pressures import split_pressures
 from periop.extract.layouts.table import Table
 from periop.extract.layouts.wide import not_results, take_units_from_first_row
-from periop.extract.options import ReadingOptions
 from periop.extract.terms.meanings import meanings
 
 
@@ -47,29 +43,12 @@ class Arranged:
         return pl.DataFrame({new: frame[old] for old, new in self.names.items()})
 
 
-def opened(
-    name: str,
-    frame: pl.LazyFrame | pl.DataFrame,
-    origin: str,
-    options: ReadingOptions,
-    new_data: bool,
-) -> Table:
-    if not frame.collect_schema():  # `[]` in JSON has no columns either
-        frame = pl.DataFrame(schema=dict.fromkeys(REQUIRED[name], pl.String))
-    return Table(name, frame, origin, options, new_data)
-
-
 def _add_key(table: Table, cases: pl.DataFrame | None) -> None:
     """A table may name its patient by the case or the stay, or a patient's only case by them."""
     if cases is None or (key := KEY.get(table.name)) is None or key in table.headers:
         return
-    for other in ("case_id", "encounter_id", "patient_id"):
-        header = table.headers.get(other) or find_column(other, table.columns)
-        if header and other != key and other in cases.columns:
-            pairs = cases.select(other, key).drop_nulls().unique()
-            if pairs[other].n_unique() == len(pairs):
-                table.put(key, by_key(header, pairs[other], pairs[key]), [header])
-                return
+    if (keys := table.from_cases(cases, key)) is not None:
+        table.put(key, keys)
 
 
 def _merge_parts_headers(table: Table) -> None:

@@ -10,9 +10,10 @@ from periop.core.problems import Problem, ProblemError
 from periop.extract.columns import CANONICAL, find_column, loose, resolve_column
 from periop.extract.layouts.table import Table
 from periop.extract.parsing.times import SERIAL_DAYS, to_local, to_utc
-from periop.extract.parsing.values import MISSING, UNKNOWN, as_string
+from periop.extract.parsing.values import as_string
 from periop.extract.records import LONGEST_ANESTHETIC
 from periop.extract.terms.meanings import meanings
+from periop.extract.terms.words import MISSING, UNKNOWN
 
 # What stands beside "date" and "time" in the headers of each of periop's columns.
 _STEMS = {

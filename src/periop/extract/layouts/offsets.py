@@ -8,9 +8,8 @@ from functools import lru_cache
 import polars as pl
 
 from periop.core.problems import Problem, ProblemError
-from periop.extract.cleaning.keys import by_key
 from periop.extract.cleaning.missing_codes import is_among, stated_codes
-from periop.extract.columns import CANONICAL, find_column, snake_case
+from periop.extract.columns import CANONICAL, snake_case
 from periop.extract.layouts.table import Table
 from periop.extract.options import Offsets
 from periop.extract.parsing.conventions import settle
@@ -123,13 +122,8 @@ class Timeline:
             anchor = "admitted" if "admitted" in times else times[0]
         if anchor not in times:
             raise no_anchor(table.name, table.origin, anchor, times)
-        for key in ("case_id", "encounter_id", "patient_id"):
-            header = table.headers.get(key) or find_column(key, table.columns)
-            if header and key in cases.columns:
-                moments = cases.select(key, anchor).drop_nulls().unique()
-                if moments[key].n_unique() == len(moments):
-                    table.used.add(header)
-                    return by_key(header, moments[key], moments[str(anchor)])
+        if (moments := table.from_cases(cases, str(anchor))) is not None:
+            return moments
         issue = (
             f"{table.origin}: times are offsets from `{anchor}`, and some patients have several, "
             "so a row could belong to any of them."

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from periop.extract.columns import matched_names, visible
+from periop.extract.cleaning.keys import by_key
+from periop.extract.columns import REQUIRED, find_column, matched_names, visible
 from periop.extract.options import ReadingOptions
 
 _SAMPLE = 200
@@ -24,6 +25,8 @@ class Table:
     used: set[str] = field(default_factory=set)  # headers that went into other columns
 
     def __post_init__(self) -> None:
+        if not self.frame.collect_schema():  # `[]` in JSON has no columns either
+            self.frame = pl.DataFrame(schema=dict.fromkeys(REQUIRED[self.name], pl.String))
         self.renames = self.options.renames(self.name)
         self._look()
 
@@ -43,6 +46,17 @@ class Table:
     def put(self, name: str, values: pl.Expr, used: Iterable[str] = ()) -> None:
         """Make one of periop's columns, in place of the file's if it has one."""
         self.replace(self.frame.with_columns(values.alias(self.headers.get(name, name))), used)
+
+    def from_cases(self, cases: pl.DataFrame, column: str) -> pl.Expr | None:
+        """A column of cases for each row, by the first of its keys that leads to one value."""
+        for key in ("case_id", "encounter_id", "patient_id"):
+            header = self.headers.get(key) or find_column(key, self.columns)
+            if header and key != column and key in cases.columns:
+                pairs = cases.select(key, column).drop_nulls().unique()
+                if pairs[key].n_unique() == len(pairs):
+                    self.used.add(header)
+                    return by_key(header, pairs[key], pairs[column])
+        return None
 
     def sample(self, header: str) -> pl.Series:
         """The first filled cells of a column."""

@@ -65,12 +65,12 @@ def not_results(table: Table, names: dict[str, str]) -> set[str]:
     for name in measured_columns(table.name, list(by_name)):
         if (header := by_name[name]) in others:
             continue
-        if terms.find(terms.split(name)[0]) in terms.terms or terms.split(name)[1]:
+        if terms.knows(terms.split(name)[0]) or terms.split(name)[1]:
             known += 1
             continue
         sample = table.sample(header)
         words = as_string(sample).unique() if is_textual(sample.dtype) else ()
-        if any(terms.find(word) in terms.terms for word in words):
+        if any(map(terms.knows, words)):
             known = 0
             break
         if _NO_RESULT.search(snake_case(name)) or infer_type(sample.alias("value")) != "number":

@@ -46,7 +46,6 @@ class Icd(NamedTuple):
         return f"{self.revision}:{self.code}{self.zeros}"
 
 
-@cache
 def code_systems() -> dict[str, Any]:
     return data_file("code_systems")
 

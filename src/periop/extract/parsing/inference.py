@@ -11,6 +11,7 @@ from periop.extract.options import ColumnType
 from periop.extract.parsing.numerals import parse_number
 from periop.extract.parsing.times import MONTH_NAME
 from periop.extract.parsing.values import is_missing, is_textual, is_unknown, tidy
+from periop.extract.terms.words import PLAIN_ANSWERS, means
 
 _SAMPLE = 1000
 _STRAYS = 0.05
@@ -19,11 +20,6 @@ _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
     r"(?:[a-z]+,? )?(?:\d{1,4}([-/.])\d\d?\1\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d|"
     rf"{_DAY}[-/. ]*{MONTH_NAME}[-/.,]? ?\d{{2,4}}|{MONTH_NAME}\.? {_DAY},? \d{{4}})(?:$|[t ,:])"
-)
-# What stands in for a result. These say nothing against a column being numbers.
-_NO_RESULT = re.compile(
-    r"neg(?:ative)?|pos(?:itive)?|ha?emoly[sz].*|clotted|qns|pending|cancell?ed|not .*|nd|none|"
-    r"unk(?:nown)?|missing|error|see .*|_+|\*+"
 )
 
 
@@ -38,7 +34,7 @@ def column_type(dtype: pl.DataType) -> ColumnType:
 def _sample(series: pl.Series) -> list[tuple[str, int]]:
     """Values with their weights, spread evenly over the sorted column."""
     if len(series) <= _SAMPLE:
-        return list(Counter(series.drop_nulls().to_list()).items())
+        return list(Counter(value for value in series.to_list() if value is not None).items())
     counts = series.cast(pl.String).drop_nulls().alias("value").value_counts().sort("value")
     if len(counts) <= _SAMPLE:
         return counts.rows()
@@ -48,7 +44,7 @@ def _sample(series: pl.Series) -> list[tuple[str, int]]:
 
 
 def _vote(text: str) -> str:
-    if text.rstrip(".") in ("yes", "no", "true", "false", "y", "n", "checked", "unchecked"):
+    if text.rstrip(".") in (*PLAIN_ANSWERS, "y", "n"):
         return "boolean"
     if re.fullmatch(r"(?:0|[a-z]\d)\d+(?:\.\d+)?", text):
         return "code"
@@ -58,12 +54,12 @@ def _vote(text: str) -> str:
         return f"in {number.unit}" if number.unit else "bound" if number.censored else "number"
     if is_unknown(text):
         return "unknown"
-    return "no result" if _NO_RESULT.fullmatch(text) else "text"
+    return "no result" if means("no_result", text) else "text"
 
 
 def _are_grades(levels: Counter[str]) -> bool:
     """Stages such as 2, 3a and 3b, or None, 1 and 2: as numbers, whole classes would be lost."""
-    grades = {level for level in levels if level == "none" or not _NO_RESULT.fullmatch(level)}
+    grades = {level for level in levels if level == "none" or not means("no_result", level)}
     if not all(re.fullmatch(r"none|\d[a-c]?", grade) for grade in grades):
         return False
     none_is_lowest = levels["none"] > _STRAYS * levels.total() and "0" not in grades

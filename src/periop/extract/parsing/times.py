@@ -8,9 +8,10 @@ import polars as pl
 
 from periop.core.problems import Problem
 from periop.extract.options import DateOrder
-from periop.extract.parsing.values import MISSING, UNKNOWN, as_string, look_up
+from periop.extract.parsing.values import as_string, look_up
 from periop.extract.quality import Quality
 from periop.extract.records import TIME
+from periop.extract.terms.words import MISSING, UNKNOWN
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 MONTH_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*"

@@ -8,25 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-# `None` is not here: it is a grade of many things.
-MISSING = [
-    "", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "blank", ".", "-", "--",
-    "?", "___", "#null!", "#n/a", "#value!", "#div/0!", "#ref!", "#name?", "#num!",
-]  # fmt: skip
-# An answer that says that there is none. The short ones are HL7's and REDCap's.
-UNKNOWN = [
-    "unknown", "unk", "not known", "nask", "asku", "navu", "missing", "not recorded",
-    "not documented", "not available", "not asked", "not assessed", "not stated", "not reported",
-    "not specified", "none assigned", "no data", "no information", "unable to assess",
-    "refused", "declined", "don't know", "do not know", "undetermined", "unsure",
-    "unk.", "unable to determine", "pending", "lost to follow-up", "lost to follow up", "ltfu",
-    "unbekannt", "inconnu", "desconocido", "desconhecido", "sconosciuto", "onbekend",
-]  # fmt: skip
-TRUE = ("yes", "true", "y", "t", "1", "1.0", "checked", "ja", "oui", "sí", "si", "sim", "да", "是")
-FALSE = ("no", "false", "n", "f", "0", "0.0", "unchecked", "nein", "nee", "non", "não", "нет", "否")
+from periop.extract.terms.words import FALSE, MISSING, TRUE, UNKNOWN
 
 _BOOLEANS = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
-_MISSING = frozenset(MISSING)
+_MISSING, _NO_ANSWER = frozenset(MISSING), frozenset(MISSING + UNKNOWN)
 _ASA_NUMERALS = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5, "vi": 6}
 _ASA_LABELS = {
     "healthy": 1, "mild systemic disease": 2, "severe systemic disease": 3,
@@ -78,6 +63,23 @@ def distinct(series: pl.Series) -> tuple[np.ndarray, pl.Series]:
     return positions, series.gather(firsts).cast(pl.String)
 
 
+def distinct_rows(first: pl.Series, *others: pl.Series) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
+    """As `distinct`, for the combinations of several columns' texts."""
+    positions, values = distinct(first)
+    found: list[tuple[Any, ...]] = [(text,) for text in as_string(values).to_list()]
+    for column in others:
+        more_positions, values = distinct(column)
+        texts = as_string(values).to_list()
+        pairs = positions.astype(np.int64) * len(texts) + more_positions
+        if len(found) * len(texts) <= len(pairs):  # counting is faster than sorting
+            occurs = np.bincount(pairs) > 0
+            used, positions = np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[pairs]
+        else:
+            used, positions = np.unique(pairs, return_inverse=True)
+        found = [(*found[pair // len(texts)], texts[pair % len(texts)]) for pair in used.tolist()]
+    return positions.astype(np.uint32, copy=False), found
+
+
 def levels_of(series: pl.Series) -> pl.Series:
     """The distinct values but null, in no order."""
     values = series.unique() if len(series) > 1 else series
@@ -120,7 +122,7 @@ def is_missing(text: str) -> bool:
 
 def is_unknown(text: str) -> bool:
     """Whether the text is missing, or says that the answer is not known."""
-    return is_missing(text) or text.casefold() in UNKNOWN
+    return text.casefold() in _NO_ANSWER
 
 
 def map_text(series: pl.Series, rule: Callable[[str], Any], dtype: Any = pl.String) -> pl.Series:
@@ -150,11 +152,15 @@ def to_identifier(series: pl.Series) -> pl.Series:
     )
 
 
+def parse_boolean(text: str) -> bool | None:
+    return _BOOLEANS.get(text.casefold().rstrip("."))
+
+
 def to_boolean(series: pl.Series) -> pl.Series:
     """yes/no, true/false and 1/0 in any letter case; anything else is null."""
     if series.dtype == pl.Boolean:
         return series
-    return map_text(series, lambda text: _BOOLEANS.get(text.casefold().rstrip(".")), pl.Boolean)
+    return map_text(series, parse_boolean, pl.Boolean)
 
 
 def parse_asa(value: object) -> tuple[int | None, bool]:
@@ -163,3 +169,7 @@ def parse_asa(value: object) -> tuple[int | None, bool]:
     if match := _ASA.fullmatch(text):
         return _ASA_NUMERALS.get(match[1]) or int(match[1][0]), match[2] is not None
     return _ASA_LABELS.get(text), False
+
+
+def asa_classes(column: pl.Series) -> pl.Series:
+    return map_text(column, lambda value: parse_asa(value)[0], pl.Float64)

@@ -3,20 +3,14 @@
 import re
 import unicodedata
 from functools import cache, lru_cache
-from typing import Any
 
 from periop.extract.terms.meanings import data_file
 
 
 @cache
-def _terms() -> dict[str, Any]:
-    return dict(data_file("dispositions"))
-
-
-@cache
 def _rules() -> list[tuple[str, bool | None]]:
     """Patterns and what each means; the first that matches decides."""
-    words = _terms()
+    words = data_file("dispositions")
     verdicts = {"doubtful": None, "died": True, "alive": False}
     return [(rf"\b({'|'.join(words[kind])})\b", verdict) for kind, verdict in verdicts.items()]
 
@@ -34,7 +28,7 @@ def died_by_disposition(words: str, status: str = "") -> bool | None:
     for pattern, verdict in _rules():
         if re.search(pattern, plain):
             return verdict
-    numbers = _terms()
+    numbers = data_file("dispositions")
     if re.fullmatch(numbers["status_died"], status):
         return True
     return False if re.fullmatch(numbers["status_alive"], status) else None

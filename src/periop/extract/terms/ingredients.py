@@ -29,11 +29,6 @@ def _product_words() -> dict[str, str]:
     )
 
 
-@cache
-def _fluid_strengths() -> dict[str, list[float]]:
-    return data_file("products")["solutes"]
-
-
 def _plain(product: str) -> str:
     text = tidy(product).casefold().replace("μ", "u").replace("_", " ")
     text = re.sub(r"(?<=[1-9]),(?=\d{3}\b)|(?<=\d0),(?=\d{3}\b)", "", text)  # 1,000 mL
@@ -75,7 +70,8 @@ def ingredient(product: str, known: Callable[[str], str | None]) -> str | None:
     percents = {float(number) for number in re.findall(rf"({_NUMBER}) ?%", text)}
     percents |= {float(number) / 10 for number in re.findall(rf"({_NUMBER}) ?mg/ml", text)}
     solutes = [phrase for phrase, meaning in phrases.items() if meaning == _SOLUTE]
-    usual = {each for solute in ("nacl", *solutes) for each in _fluid_strengths()[solute]}
+    strengths = data_file("products")["solutes"]
+    usual = {each for solute in ("nacl", *solutes) for each in strengths[solute]}
     is_fluid = percents <= usual and (percents or meanings != {_SOLUTE})
     return known("crystalloid") if is_fluid and not re.search(r"\d ?g\b", text) else None
 

@@ -34,19 +34,26 @@ class Meaning(NamedTuple):
     convert: dict[str, float] = {}  # noqa: RUF012
     range: tuple[float, float] | None = None
 
+    @property
+    def factors(self) -> dict[str, float]:
+        """From each unit that it can be given in, its own first."""
+        return {str(self.unit): 1.0, **self.convert}
 
+
+@cache
 def data_file(name: str) -> Any:
-    """One of the YAML files of this package."""
+    """One of the YAML files of this package. It is read once, so callers must not change it."""
     return yaml.load((files(__package__) / f"{name}.yaml").read_bytes(), yaml.CSafeLoader)
 
 
 @cache
 def meanings(table: str) -> dict[str, Meaning]:
     """The table's own columns, its key first."""
-    entries = data_file(f"columns/{table}")
-    for entry in entries.values():
-        entry["convert"] = {unit: ratio(text) for unit, text in entry.get("convert", {}).items()}
-    return {name: Meaning(**entry) for name, entry in entries.items()}
+    found = {}
+    for name, entry in data_file(f"columns/{table}").items():
+        convert = {unit: ratio(text) for unit, text in entry.get("convert", {}).items()}
+        found[name] = Meaning(**entry | {"convert": convert})
+    return found
 
 
 def ratio(written: object) -> float:

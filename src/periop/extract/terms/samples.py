@@ -9,8 +9,7 @@ from periop.extract.terms.terminology import BLOOD, terminology
 @lru_cache(maxsize=4096)
 def other_fluid(text: str) -> str | None:
     """The specimen that a name or a LOINC code speaks of, unless that is blood."""
-    labs = terminology("labs")
-    if labs.find(text) in labs.terms:
+    if terminology("labs").knows(text):
         return None
     found = terminology("specimens").specimen(text, shortest=3)
     return None if found == BLOOD else found
@@ -18,8 +17,7 @@ def other_fluid(text: str) -> str | None:
 
 def named_fluid(names: Iterable[str], code: str | None) -> str | None:
     """The fluid in any of a result's names, unless its code is that of a blood test."""
-    labs = terminology("labs")
-    if code and labs.find(code) in labs.terms:
+    if code and terminology("labs").knows(code):
         return None
     return next(filter(None, map(other_fluid, names)), None)
 
@@ -29,5 +27,5 @@ def best_loinc(codes: Sequence[str]) -> str | None:
     if len(codes) < 2:
         return next(iter(codes), None)
     tables = terminology("labs"), terminology("vitals")
-    known = (code for code in codes for each in tables if each.find(code) in each.terms)
+    known = (code for code in codes for each in tables if each.knows(code))
     return next(filter(other_fluid, codes), None) or next(known, codes[0])

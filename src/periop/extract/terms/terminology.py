@@ -147,6 +147,10 @@ class Terminology:
         found = {self._known(word) for word in words}
         return next((name for name in sorted(self.terms, key=BLOOD.__eq__) if name in found), None)
 
+    def knows(self, given: str) -> bool:
+        """Whether a name or a code means one of the terms."""
+        return self.find(given) in self.terms
+
     def canonical(self, given: str, code: str | None = None, specimen: str | None = None) -> str:
         """The name under which results end up."""
         name = self.find(given, code, specimen)
