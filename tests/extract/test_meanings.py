@@ -348,6 +348,8 @@ def test_a_saved_model_reads_one_new_case_as_it_read_its_own(tmp_path):
     risk = periop.predict(model, pl.DataFrame(clean))["risk"].item()
     assert periop.predict(model, cases[row])["risk"].item() == pytest.approx(risk)
     assert periop.predict(model, cases)["risk"][row] == pytest.approx(risk)
+    unweighed, coded = (pl.DataFrame(clean | {"weight": [each]}) for each in (None, 999))
+    assert periop.predict(model, coded)["risk"].equals(periop.predict(model, unweighed)["risk"])
 
 
 @pytest.mark.parametrize(("blank", "value"), [("17.1", 1), ("0.8", 0.8)])

@@ -47,16 +47,17 @@ class Model:
     def reading(self) -> ReadingOptions:
         """How the development data was named, typed and measured."""
         reading = parse_options(ReadingOptions, self.manifest.reading)
-        # Where training had values as far out as the usual codes for missing, those are values.
-        profile = self.manifest.profile
+        # One new case cannot show what is a code for missing, but the training values can.
+        profile, missing = self.manifest.profile, dict(reading.missing)
         summaries = [(name, profile.get(name)) for name in self.manifest.plan.predictors]
-        far_reaching: dict[str, list[str]] = {
-            name: []
-            for name, then in (*summaries, *self.manifest.derive.raw.items())
-            if then and then.levels is None
-            if (then.low or 0) < max(NEGATIVE) / 2 or (then.high or 0) > min(LARGE) / 2
-        }
-        return reading.model_copy(update={"missing": far_reaching | reading.missing})
+        for name, then in (*summaries, *self.manifest.derive.raw.items()):
+            if not then or then.low is None or then.high is None or missing.get(name) == []:
+                continue
+            if then.low < max(NEGATIVE) / 2 or then.high > min(LARGE) / 2:
+                missing.setdefault(name, [])
+            elif then.high < 999 / 6:
+                missing[name] = [*missing.get(name, []), "999"]
+        return reading.model_copy(update={"missing": missing})
 
     @cached_property
     def case_columns(self) -> set[str]:
