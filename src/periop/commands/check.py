@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -23,6 +24,7 @@ from periop.extract.reading import Extract
 from periop.review.advice import advised
 from periop.study.loading import StudyLike, load_study
 from periop.study.schema import Study
+from periop.task.targets.base import Target
 
 
 def check(study: StudyLike, output: str | Path | None = None, *, overwrite: bool = False) -> Check:
@@ -80,15 +82,14 @@ def _page_file(output: str | Path | None, study: Study, overwrite: bool) -> Iter
 def _result(found: Examination) -> Check:
     extract, analysis = found.extract, found.analysis
     problems = found.quality.problems()
-    # A part of the study may meet a problem of reading again, such as a formula's syntax.
+    # An entry of the study may meet a problem of reading again, such as a formula's syntax.
     read = tuple(each.issue for each in problems if each.effect == "stops")
     problems += [each for each in found.failures.problems() if not each.issue.endswith(read)]
     if analysis is None:
         missing = _missing(_own_columns(extract), "cases")
         result = Check(extract.synthetic, found.quality, found.coverage, missing)
     else:
-        definitions = {name: each.definition() for name, each in found.study.outcomes.items()}
-        result = replace(_with_analysis(extract, analysis), definitions=definitions)
+        result = _with_analysis(found.study, extract, analysis)
         problems += _unusable(found, analysis)
     return replace(result, all_problems=problems, waiting=found.failures.waiting())
 
@@ -103,11 +104,7 @@ def _unusable(found: Examination, analysis: Analysis) -> list[Problem]:
                 refuse_no_cases(analysis.flow)
         return problems
     for name, labels in analysis.labels.items():
-        outcome, known, events = (
-            study.outcomes[name],
-            labels["label"].count(),
-            labels["label"].sum(),
-        )
+        outcome, label = study.outcomes[name], labels["label"]
         sources = outcome.columns()
         explained = any(
             find_column(stop.column, sources)
@@ -115,7 +112,8 @@ def _unusable(found: Examination, analysis: Analysis) -> list[Problem]:
             else stop.table in {"cases", *outcome.reads()} or not outcome.reads()
             for stop in stops
         )
-        if events in (0, known) and not explained:
+        if not (outcome.target.can_fit(label.to_numpy()) or explained):
+            events, known = outcome.target.had_event(label).sum(), label.count()
             issue = (
                 f"outcomes.{name}: {events:,} of {known:,} known labels are events, and a model "
                 "needs both events and others."
@@ -128,7 +126,7 @@ def _own_columns(extract: Extract) -> pl.DataFrame | None:
     return None if extract.cases is None else extract.cases[:, visible(extract.cases.columns)]
 
 
-def _with_analysis(extract: Extract, analysis: Analysis) -> Check:
+def _with_analysis(study: Study, extract: Extract, analysis: Analysis) -> Check:
     assert analysis.coverage is not None
     frames = {
         "cases": _own_columns(extract),
@@ -144,8 +142,10 @@ def _with_analysis(extract: Extract, analysis: Analysis) -> Check:
         flow=analysis.flow,
         parameters=parameters,
         outcomes=pl.DataFrame(
-            [_summary(name, labels, parameters) for name, labels in analysis.labels.items()]
+            _summary(name, study.outcomes[name].target, labels, parameters)
+            for name, labels in analysis.labels.items()
         ),
+        definitions={name: each.definition() for name, each in study.outcomes.items()},
         unknowns={
             name: dict(sorted(labels["unknown_reason"].drop_nulls().value_counts().iter_rows()))
             for name, labels in analysis.labels.items()
@@ -153,8 +153,8 @@ def _with_analysis(extract: Extract, analysis: Analysis) -> Check:
     )
 
 
-def _summary(name: str, labels: pl.DataFrame, parameters: int) -> dict[str, str | int | None]:
-    known, events = labels["label"].count(), int(labels["label"].sum())
+def _summary(name: str, target: Target, labels: pl.DataFrame, parameters: int) -> dict[str, Any]:
+    known, events = labels["label"].count(), int(target.had_event(labels["label"]).sum())
     rate = events / known if 0 < events < known else None
     return {
         "outcome": name,

@@ -25,9 +25,11 @@ _LIBRARIES = ("polars", "duckdb", "numpy", "scipy", "numba", "scikit-learn", "li
 def write_results(evidence: Evidence, folder: Path, extract: Extract) -> Run:
     private = folder / "private"
     private.mkdir(mode=0o700)
-    predictions = evidence.predictions.drop("prediction_id")
-    first = ["case_id", "patient_id", "outcome", "model", "fold", "label", "risk"]
-    ordered = in_file_order(predictions.select(*first, pl.exclude(first)), extract)
+    moments = evidence.analysis.rows[:, ["prediction_id", "predicted_at"]]
+    predictions = evidence.predictions.join(moments, "prediction_id", "left", maintain_order="left")
+    first = ["case_id", "patient_id", "predicted_at", "outcome", "model", "fold", "label", "risk"]
+    predictions = predictions.select(*first, pl.exclude(*first, "prediction_id"))
+    ordered = in_file_order(predictions, extract)
     ordered.filter(repeat=0).drop("repeat").write_parquet(private / "predictions.parquet")
     if predictions["repeat"].max():
         ordered.write_parquet(private / "repeats.parquet")

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from periop.commands.losses import note_losses
 from periop.commands.outputs import protect_inputs
-from periop.commands.run_folder import Run, provenance, write_results
+from periop.commands.run_folder import provenance, write_results
 from periop.core.output_files import whole_folder
 from periop.dataset.predictors import with_subgroups
 from periop.evaluation.fitting.external import recalibrated, validate_model
 from periop.pipeline.model import Model
 from periop.pipeline.new_data import analyze_for_model
 from periop.pipeline.storage import load_model, save_model
+from periop.report.run import Run
 from periop.study.loading import StudyLike, load_study
 
 

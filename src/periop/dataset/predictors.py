@@ -48,8 +48,11 @@ def refuse_leaks(study: Study, analysis: Analysis) -> None:
     rows, columns = analysis.rows, analysis.rows.columns
     trusted = {column_named(name, study, columns) for name in study.trusted}
     suspects = [name for name in analysis.plan.predictors if name not in trusted]
-    labels = {name: frame["label"] for name, frame in analysis.labels.items()}
-    reasons = screen(analysis.inputs[:, suspects], labels) if suspects else {}
+    events = {
+        name: study.outcomes[name].target.had_event(frame["label"])
+        for name, frame in analysis.labels.items()
+    }
+    reasons = screen(analysis.inputs[:, suspects], events) if suspects else {}
     for name in suspects:
         for source in sorted(_sources(name, study, columns)):
             link = "" if source == name else f"is worked out from '{source}', which "

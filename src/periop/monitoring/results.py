@@ -59,6 +59,7 @@ def check_results(model: Model, observed: Observed, from_feed: bool) -> tuple[Ch
             notices.append(Notice("unchecked", outcome, text))
             continue
         rows = matured(observed, outcome)
+        rows = rows.with_columns(event=model.fitted.target(outcome).had_event(rows["label"]))
         monthly += [(outcome, month, *_month(rows[at])) for month, at, _ in shown_months(rows)]
         period = _judged_period(rows)
         recent = Performance.of(period.of(rows))
@@ -109,7 +110,7 @@ def _exhibits(judged: list[tuple], monthly: list[tuple], from_feed: bool) -> lis
 
 def _judged_period(rows: pl.DataFrame) -> Period:
     """The recent months, lengthened up to a year to hold enough events."""
-    recent, events = Period.recent(rows), Period.recent(rows.filter(label=1), ENOUGH_EVENTS)
+    recent, events = Period.recent(rows), Period.recent(rows.filter("event"), ENOUGH_EVENTS)
     if recent.first is None or events.first is None:
         return recent
     earliest = rows["month"].drop_nulls().unique().sort().tail(LONGEST_MONTHS)[0]
@@ -118,7 +119,7 @@ def _judged_period(rows: pl.DataFrame) -> Period:
 
 def _month(rows: pl.DataFrame) -> tuple[int, int | None, float | None, float | None]:
     label, risk = rows["label"].to_numpy(), rows["risk"].to_numpy()
-    events = int(label.sum())
+    events = int(rows["event"].sum())
     if min(events, len(label) - events) < SMALLEST_SHOWN_COUNT:
         return len(label), None, None, None
     return len(label), events, metrics.auroc(label, risk), metrics.oe_ratio(label, risk)
