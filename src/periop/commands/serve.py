@@ -20,6 +20,7 @@ from periop.core.errors import InputError, count_of
 from periop.core.options import parse_duration, parse_options
 from periop.core.progress import note, working
 from periop.extract.options import ReadingOptions
+from periop.features.function import FunctionFeature
 from periop.pipeline.manifest import SYNTHETIC_WARNING
 from periop.pipeline.model import Model
 from periop.pipeline.storage import load_model
@@ -190,9 +191,19 @@ def load_scorers(models: Sequence[str | Path | Model], timezone: str | None = No
         name = re.sub(r"[^\w.-]+", "-", name) or "model"
         name = f"{name}-{model.version}" if name in scorers else name
         scorers[name] = scorer = Scorer(name, model, timezone)
-        with working(f"Warming up {name}"):
-            scorer.score(json_frames(typical_case(scorer)), as_asked(scorer))
+        _warm_up(scorer)
     return list(scorers.values())
+
+
+def _warm_up(scorer: Scorer) -> None:
+    try:
+        with working(f"Warming up {scorer.name}"):
+            scorer.score(json_frames(typical_case(scorer)), as_asked(scorer))
+    except InputError as error:
+        # A user's function may count on rows that every real case has, and the example lacks.
+        if not any(isinstance(b, FunctionFeature) for b in scorer.model.manifest.plan.blocks):
+            raise
+        note(f"{scorer.name} cannot score its made-up example, and will refuse the like. {error}")
 
 
 def open_worklist(

@@ -84,6 +84,10 @@ class FunctionFeature(Block):
             name for name in inspect.signature(self.function).parameters if name in _COLUMNS
         )
 
+    def optional_columns(self) -> set[str]:
+        """A form asks for these times, and a saved model keeps the SQL that derives them."""
+        return set(_TIMES[1:]) if "case" in inspect.signature(self.function).parameters else set()
+
     def settled(self, predictors: Iterable[str], samples: Iterable[Known]) -> Self:
         """With its columns fixed, by what it returns for the first sample that gives anything."""
         own, keys = self._with(predictors=tuple(predictors)), set(self.returns)

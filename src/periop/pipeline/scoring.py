@@ -5,7 +5,7 @@ order, whether the tables are a request in memory (`score_tables`) or an extract
 (`score_extract`).
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -50,7 +50,13 @@ def _scored(
     model: Model, records: Records, quality: Quality, rows: pl.DataFrame, explain: bool
 ) -> Scored:
     inputs = model.inputs(records, rows)
-    return Scored(records, quality, rows, inputs, model.score(rows, inputs, explain))
+    predictions = model.score(rows, inputs, explain)
+    if (failed := predictions["risk"].is_nan()).any():  # it would pass for one below the threshold
+        raise InputError(
+            f"The model '{model.manifest.model}' gave NaN for case "
+            f"'{predictions['case_id'].filter(failed)[0]}'. Check how it treats a missing value."
+        )
+    return Scored(records, quality, rows, inputs, predictions)
 
 
 @dataclass(frozen=True)
@@ -121,7 +127,8 @@ def score_tables(
         deriver: Knows what the caller stated of derived columns.
         choose: Picks the rows to score from those of the schedule.
         live: For a feed, which has no caller to answer: every moment counts, times are exact,
-            and a fault in the data does not stop the scoring.
+            and a fault in the data does not stop the scoring. Its patients have nothing to do with
+            each other, so what reading set aside is left to `notes_by_patient`.
 
     Returns:
         None if there is no row to score.
@@ -185,6 +192,20 @@ def reading_notes(model: Model, quality: Quality) -> list[str]:
     return notes + guesses(quality)
 
 
+def notes_by_patient(
+    model: Model, frames: Mapping[str, pl.DataFrame], reading: ReadingOptions, ids: Collection[str]
+) -> dict[str, list[str]]:
+    """The `reading_notes` of some of a feed's patients, as if each had been sent alone."""
+
+    def notes(*chosen: str) -> list[str]:
+        own = {name: rows.filter(rows["patient_id"].is_in(chosen)) for name, rows in frames.items()}
+        return reading_notes(model, read_records(own, reading, exact_times=True)[1])
+
+    if len(ids) > 1 and not notes(*ids):
+        return {}
+    return {patient_id: notes(patient_id) for patient_id in ids}
+
+
 def _readable(
     model: Model, cases: pl.DataFrame, reading: ReadingOptions
 ) -> tuple[pl.DataFrame, pl.Series]:
@@ -201,9 +222,8 @@ def _readable(
     ]
     given = next((cases[old] for old, new in names.items() if new == "case_id"), None)
     ids = to_identifier(pl.Series(range(1, cases.height + 1)) if given is None else given)
-    return cases[:, needed or cases.columns], ids.unique(maintain_order=True) if len(
-        ids
-    ) > 1 else ids
+    distinct = ids.unique(maintain_order=True) if len(ids) > 1 else ids
+    return cases[:, needed or cases.columns], distinct
 
 
 def _refuse_slips(quality: Quality, needed: set[str]) -> None:

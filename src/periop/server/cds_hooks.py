@@ -25,6 +25,8 @@ _RESOURCES = {
     "labs": ("Observation",),
     "diagnoses": ("Condition",),
     "drugs": ("MedicationAdministration",),
+    "procedures": ("Procedure",),
+    "events": ("Procedure",),
 }
 _LONGEST_SUMMARY = 139
 _PAGED = "The record came in pages and only the first was read, so this risk may be wrong"

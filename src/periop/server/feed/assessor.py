@@ -15,6 +15,7 @@ from periop.core.errors import InputError
 from periop.extract.options import ReadingOptions
 from periop.extract.parsing.times import to_utc
 from periop.extract.terms.terminology import terminology
+from periop.pipeline.scoring import notes_by_patient
 from periop.scores.critical_values import CriticalLimits
 from periop.server.feed.intake import queue
 from periop.server.feed.verdicts import verdicts
@@ -28,6 +29,8 @@ MIXED_CLOCKS = "Some of these results carry a UTC offset and some do not: serve 
 _PAUSE_SECONDS = 0.25
 _MOST_RESULTS, _MOST_PATIENTS = 5000, 200  # in a batch
 _DAY = timedelta(days=1)
+_LISTED_OR_MAY_BE = f"""SELECT patient_id FROM findings WHERE {OPEN}
+    UNION SELECT patient_id FROM results WHERE verdict IS NULL"""
 
 
 @dataclass
@@ -144,6 +147,7 @@ class Assessor:
         assert self.scorer is not None
         with reading(self.store.path) as database:
             frames, mixed = self._frames(database, [row["patient_id"] for row in pending])
+            listed = {patient_id for (patient_id,) in database.execute(_LISTED_OR_MAY_BE)}
         if frames["labs"].is_empty():
             return {}
         since = {row["patient_id"]: datetime.fromisoformat(row["since"]) for row in pending}
@@ -154,9 +158,14 @@ class Assessor:
         answers = self.scorer.score(
             frames, from_messages=True, choose=lambda rows: rows.filter(due), live=True
         )
-        scored = defaultdict(list)
-        outcome = next(iter(self.scorer.model.manifest.outcomes))
-        for answer in (each for each in answers if each["outcome"] == outcome):
+        model, scored = self.scorer.model, defaultdict(list)
+        outcome = next(iter(model.manifest.outcomes))
+        answers = [each for each in answers if each["outcome"] == outcome]
+        # Reading a patient alone is slow, so it is done only for risks that someone can see.
+        shown = {a["patient_id"] for a in answers if a["flagged"] or a["patient_id"] in listed}
+        notes = notes_by_patient(model, frames, self.scorer.message_reading, shown)
+        for answer in answers:
+            answer["warnings"] += notes.get(answer["patient_id"], [])
             answer["warnings"] += [MIXED_CLOCKS] * (answer["patient_id"] in mixed)
             answer["predicted_at"] = stamp(answer["predicted_at"])
             scored[answer["patient_id"]].append(answer)
