@@ -17,7 +17,6 @@ from periop.evaluation.fitting.packaging import outcome_card
 from periop.evaluation.fitting.splits import USUAL_FOLDS, Split, make_splits
 from periop.evaluation.targets import EVALUATIONS
 from periop.pipeline.model import Model
-from periop.pipeline.steps import step_inputs
 from periop.study.schema import Study
 from periop.study.validation import Validation
 from periop.task.arrays import floats
@@ -63,15 +62,11 @@ def validate_model(
                 f"outcomes.{outcome} is unknown in every row, so there is nothing to test the "
                 "model against. `periop check` shows why."
             )
-    design = Design.of(study, analysis)
-    everyone = np.arange(analysis.rows.height)
-    whole = Split("All rows", everyone[:0], everyone)
-    learned = step_inputs(
-        analysis.plan, manifest.steps, analysis.collected, analysis.rows["prediction_id"]
-    )
-    prepared = PreparedSplit(whole, manifest.steps, learned)
-    inputs = design.inputs(prepared, everyone)
-    scores = model.fitted.logits(inputs)
+    design, whole = Design.of(study, analysis), _all_tested(analysis)
+    inputs, risks = _scored(model, analysis)
+    prepared = PreparedSplit(whole, manifest.steps, inputs[:, analysis.inputs.width :])
+    # An update rescales the scores themselves, which a risk that rounds to 1 no longer tells.
+    scores = model.fitted.logits(inputs) if recalibrate else {}
     # Comparators' risks and the update are fitted here, so each row gets those of other patients.
     folds = []
     if recalibrate or analysis.comparators:
@@ -81,13 +76,12 @@ def validate_model(
 
     frames, thresholds, updates = [], [], {}
     for outcome, target in design.targets.items():
-        frozen, score = manifest.outcomes[outcome].thresholds, scores[outcome]
-        risk = target.predict(score)
+        frozen, risk = manifest.outcomes[outcome].thresholds, risks[outcome]
         frames.append(held_out.prediction_frame(design, whole, outcome, name, risk, frozen))
         thresholds.append(held_out.threshold_frame(outcome, name, frozen))
         if not recalibrate:
             continue
-        label, title = floats(design.labels[outcome]), updated_name(model)
+        label, score, title = floats(design.labels[outcome]), scores[outcome], updated_name(model)
         updates[outcome] = Update.fit(target, outcome, label, score)
         thresholds.append(
             held_out.threshold_frame(outcome, title, updates[outcome].thresholds(frozen))
@@ -105,7 +99,7 @@ def validate_model(
         for outcome in study.outcomes
     } | {"predictions": pl.concat(frames), "thresholds": pl.concat(thresholds)}
     if design.moments:
-        found["moments"] = _every_moment(model, design, prepared)
+        found["moments"] = _every_moment(model, design.moments)
     evidence = gather_evidence(
         study,
         design,
@@ -114,7 +108,7 @@ def validate_model(
         models=[name, updated_name(model)] if recalibrate else [name],
         splits=[whole],
         comparator_splits=folds,
-        final=Split("", everyone, everyone[:0]),
+        final=Split("", whole.test, whole.train),
         warnings=case_mix.warnings(model, study, analysis, inputs),
         methods={},
         exhibits=[case_mix.exhibit(model, inputs, design.labels)],
@@ -126,16 +120,27 @@ def validate_model(
     return replace(evidence, methods=_methods(model, updates, bool(evidence.comparators))), updates
 
 
-def _every_moment(model: Model, design: Design, prepared: PreparedSplit) -> pl.DataFrame:
-    moments, wider = design.with_every_moment(prepared)
-    risks = model.fitted.predict(moments.inputs(wider, wider.split.test))
-    name, cards = model.manifest.model, model.manifest.outcomes
+def _scored(model: Model, analysis: Analysis) -> tuple[pl.DataFrame, dict[str, np.ndarray]]:
+    """The model's inputs and each outcome's risks, as `predict` and the server get them."""
+    inputs = model.with_steps(analysis.inputs, analysis.collected, analysis.rows["prediction_id"])
+    scored = model.score(analysis.rows, inputs, explain=False)
+    return inputs, {
+        name: scored.filter(outcome=name)["risk"].to_numpy() for name in analysis.labels
+    }
+
+
+def _every_moment(model: Model, moments: Design) -> pl.DataFrame:
+    whole, manifest = _all_tested(moments.analysis), model.manifest
     return pl.concat(
         held_out.prediction_frame(
-            moments, wider.split, each, name, risks[each], cards[each].thresholds
+            moments, whole, name, manifest.model, risk, manifest.outcomes[name].thresholds
         )
-        for each in design.labels.columns
+        for name, risk in _scored(model, moments.analysis)[1].items()
     )
+
+
+def _all_tested(analysis: Analysis) -> Split:
+    return Split("All rows", np.arange(0), np.arange(analysis.rows.height))
 
 
 def recalibrated(
