@@ -83,7 +83,7 @@ def lines(canvas: Canvas, series: Sequence[Line], x: Scale, y: Scale) -> Axes:
     legend = [(line.label, style) for line, style in zip(series, styles, strict=True) if line.label]
     axes = single_panel(canvas, x.label, y.label, legend=legend)
     for index, (line, style) in enumerate(zip(series, styles, strict=True)):
-        points = {column.name: column.to_numpy() for column in line.points}
+        points = _in_view(line.points, x, y, joined=style.get("linestyle") != "none")
         if line.band and style["linestyle"] == "none":
             axes.vlines(points["x"], points["low"], points["high"], style["color"], linewidth=0.6)
         elif line.band:
@@ -93,6 +93,25 @@ def lines(canvas: Canvas, series: Sequence[Line], x: Scale, y: Scale) -> Axes:
     x.apply(axes, "x")
     y.apply(axes, "y")
     return axes
+
+
+def _in_view(frame: pl.DataFrame, x: Scale, y: Scale, joined: bool) -> dict[str, np.ndarray]:
+    """Without the values that the axes cut off, which the figure's files would still hold."""
+    points = {column.name: column.cast(pl.Float64).to_numpy() for column in frame}
+    off_the_side = _cut_off(points["x"], x, joined)
+    points = {name: values[~off_the_side] for name, values in points.items()}
+    for name in points.keys() & {"y", "low", "high"} if y.limits else ():
+        instead = np.nan if name == "y" else np.clip(points[name], *y.limits)
+        points[name] = np.where(_cut_off(points[name], y, joined), instead, points[name])
+    return points
+
+
+def _cut_off(values: np.ndarray, scale: Scale, joined: bool) -> np.ndarray:
+    """The values beyond the limits, but for those that a line runs to from within them."""
+    low, high = scale.limits or (-np.inf, np.inf)
+    side = (values > high).astype(int) - (values < low)
+    crosses = (np.diff(side, prepend=side[:1]) != 0) | (np.diff(side, append=side[-1:]) != 0)
+    return (side != 0) & ~(crosses & joined)
 
 
 def labeled_rows(

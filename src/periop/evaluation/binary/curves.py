@@ -45,7 +45,7 @@ def curves(performances: dict[str, Performance]) -> pl.DataFrame:
     everyone = net_benefit(first.label, np.ones(len(first.label)), thresholds)
     add("decision", TREAT_ALL, {"x": thresholds, "y": everyone})
     add("calibration_groups", name, _risk_groups(first))
-    lowest, highest = np.clip([first.risk.min() / 1.01, first.risk.max() * 1.01], 1e-6, 1)
+    lowest, highest = _round_range(first.risk)
     for curve, spaced in (("distribution", np.linspace), ("log_distribution", np.geomspace)):
         sizes, edges = np.histogram(first.risk, spaced(lowest, highest, 41))
         add(
@@ -57,6 +57,14 @@ def curves(performances: dict[str, Performance]) -> pl.DataFrame:
             },
         )
     return pl.concat(parts, how="diagonal")
+
+
+def _round_range(risk: np.ndarray) -> tuple[float, float]:
+    """Widened to one significant digit, because the lowest and highest risk are two patients'."""
+    ends = np.clip([risk.min() / 1.01, risk.max() * 1.01], 1e-6, 1)
+    units = 10.0 ** np.floor(np.log10(ends))
+    low, high = ends / units
+    return np.floor(low) * units[0], np.ceil(high) * units[1]
 
 
 def _useful_thresholds(performance: Performance) -> np.ndarray:
