@@ -6,10 +6,9 @@ Development: Riley et al., Stat Med 2019;38:1276-96. Validation: Riley et al., S
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import entr, expit, ndtri
 
 from periop.core.errors import InputError
 
@@ -66,10 +65,10 @@ def development_size(
     _require_between("parameters", parameters, 0, math.inf)
     if r2 is not None and auroc is not None:
         raise InputError("Give the expected r2 or the expected auroc, not both.")
-    largest = 1 - math.exp(-2 * float(_entropy(np.array(prevalence))))
+    largest = 1 - math.exp(-2 * _entropy(prevalence))
     if auroc is not None:
         logit, weight = _logits(prevalence, auroc)
-        explained = _entropy(np.array(prevalence)) - weight @ _entropy(expit(logit))
+        explained = _entropy(prevalence) - weight @ _entropy(expit(logit))
         r2 = 1 - math.exp(-2 * explained)
     expected = _CAUTIOUS_SHARE * largest if r2 is None else r2
     _require_between("r2", expected, 0, largest)
@@ -131,16 +130,15 @@ def validation_size(
 def _logits(prevalence: float, auroc: float) -> tuple[np.ndarray, np.ndarray]:
     """Quadrature points and weights for true logits, normal among events and among the rest."""
     _require_between("auroc", auroc, 0.5, 1)
-    gap = math.sqrt(2) * NormalDist().inv_cdf(auroc)
+    gap = math.sqrt(2) * ndtri(auroc)
     points, weights = np.polynomial.hermite_e.hermegauss(120)
     score = np.concatenate([points + gap, points])
     weight = np.concatenate([prevalence * weights, (1 - prevalence) * weights]) / weights.sum()
     return math.log(prevalence / (1 - prevalence)) + gap * (score - gap / 2), weight
 
 
-def _entropy(risk: np.ndarray) -> np.ndarray:
-    risk = np.clip(risk, 1e-15, 1 - 1e-15)
-    return -(risk * np.log(risk) + (1 - risk) * np.log1p(-risk))
+def _entropy(risk: np.ndarray | float) -> np.ndarray:
+    return entr(risk) + entr(1 - risk)
 
 
 def _require_between(name: str, value: float, low: float, high: float) -> None:

@@ -3,10 +3,7 @@
 import numpy as np
 import polars as pl
 
-from periop.core.disclosure import (
-    is_measurement,
-    pooled,
-)
+from periop.core.disclosure import is_measurement, pooled
 
 _MOST_LEVELS = 30
 

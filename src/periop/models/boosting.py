@@ -14,7 +14,7 @@ from periop.models.holdout import has_both_classes
 from periop.models.stopping import StoppingModel
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
-Part = tuple[np.ndarray, np.ndarray, np.ndarray]
+WeightedRows = tuple[np.ndarray, np.ndarray, np.ndarray]  # the matrix, labels and weights
 _MOST_TREES = 2000
 _PATIENCE = 50
 _TREES_WITH_NOTHING_TO_WATCH = 50
@@ -39,7 +39,7 @@ class _Boosting(StoppingModel):
     def _fit(
         self, matrix: np.ndarray, labels: np.ndarray, patients: np.ndarray, weights: np.ndarray
     ) -> None:
-        def part(rows: np.ndarray) -> Part:
+        def part(rows: np.ndarray) -> WeightedRows:
             return matrix[rows], labels[rows], weights[rows]
 
         trees, used = self.n_estimators or _TREES_WITH_NOTHING_TO_WATCH, weights > 0
@@ -56,7 +56,7 @@ class _Boosting(StoppingModel):
                 return
         self._boost(trees, part(used), None)
 
-    def _boost(self, trees: int, training: Part, watched: Part | None) -> int:
+    def _boost(self, trees: int, training: WeightedRows, watched: WeightedRows | None) -> int:
         """Fit, and say how many trees were kept."""
         raise NotImplementedError
 
@@ -87,7 +87,7 @@ class XGBoost(_Boosting):
             matrix, labels, weight=weights, feature_types=types, enable_categorical=True, nthread=1
         )
 
-    def _boost(self, trees: int, training: Part, watched: Part | None) -> int:
+    def _boost(self, trees: int, training: WeightedRows, watched: WeightedRows | None) -> int:
         settings = self.get_params() | {"objective": "binary:logistic"}
         settings["nthread"] = boosting_threads(training[0])
         del settings["n_estimators"]
@@ -142,7 +142,7 @@ class CatBoost(_Boosting):
         pool = import_extra("catboost", "catboost").Pool
         return pool(frame, labels, cat_features=text, weight=weights, thread_count=1)
 
-    def _boost(self, trees: int, training: Part, watched: Part | None) -> int:
+    def _boost(self, trees: int, training: WeightedRows, watched: WeightedRows | None) -> int:
         matrix, labels, weights = training
         self.prior_ = float(logit(np.average(labels, weights=weights)))
         self.booster_: Any = None

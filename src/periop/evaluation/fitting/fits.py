@@ -97,7 +97,7 @@ def fit_one(design: Design, job: FitJob) -> Fit:
         every_inner = model.inner_logits[outcome]
         inner_risk = model.target(outcome).predict(every_inner)
         replayed = replayed_thresholds(moments, outcome, train, labels[outcome], inner_risk)
-        # PreparedSplit-days teach the model and feed the replay; all else counts a day once.
+        # Interim rows teach the model and feed the replay; all else counts a case once.
         inner = model.inner_logits[outcome] = every_inner[: len(split.train)]
         label, risk = floats(labels[outcome])[: len(inner)], every_risk[: len(split.test)]
         chosen = held_out.chosen_thresholds(design, label, inner_risk[: len(inner)]) | replayed

@@ -16,7 +16,6 @@ _WEAKEST_RIDGE, _STRONGEST_RIDGE = 0.16, 1e5
 class Solution(NamedTuple):
     coefficients: np.ndarray
     covariance: np.ndarray
-    ridge: float = 0.0
 
 
 def independent_columns(design: np.ndarray) -> np.ndarray:
@@ -70,7 +69,7 @@ def fit_ridge(
         if gain[0] < 1e-6 and abs(np.log(wanted / ridge)) < 0.1:
             break
         ridge = wanted
-    return Solution(coefficients[0], covariance, ridge)
+    return Solution(coefficients[0], covariance)
 
 
 def _start(design: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
