@@ -105,8 +105,9 @@ class SupportVectors(_DistanceModel):
         features = points if self.kernel == "linear" else self._mapped(points, weights)
         center = features.mean(axis=0)
         features -= center
-        # LIBLINEAR penalizes the intercept; on centered features and at this scale, hardly at all.
-        machine = LinearSVC(C=self.C, dual=False, intercept_scaling=10, random_state=0)
+        # LIBLINEAR penalizes the intercept, which centering keeps small. Its own tolerance, unlike
+        # scikit-learn's, spares the last steps, which are slow and hardly move a margin.
+        machine = LinearSVC(C=self.C, dual=False, tol=0.01, random_state=0)
         slopes = machine.fit(features, labels, weights).coef_[0]
         self.intercept_ = machine.intercept_[0] - center @ slopes
         self.coef_ = slopes if self.kernel == "linear" else self.map_.normalization_.T @ slopes
