@@ -27,6 +27,7 @@ from periop.report.canvas import (
 GUIDE: dict[str, Any] = {"color": GRAY, "linewidth": 0.7, "linestyle": (0, (2, 2))}
 ROW_HEIGHT = 0.24
 _MOST_TICKS = 6
+_NO_LIMITS = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True)
@@ -100,15 +101,15 @@ def _in_view(frame: pl.DataFrame, x: Scale, y: Scale, joined: bool) -> dict[str,
     points = {column.name: column.cast(pl.Float64).to_numpy() for column in frame}
     off_the_side = _cut_off(points["x"], x, joined)
     points = {name: values[~off_the_side] for name, values in points.items()}
-    for name in points.keys() & {"y", "low", "high"} if y.limits else ():
-        instead = np.nan if name == "y" else np.clip(points[name], *y.limits)
+    for name in points.keys() & {"y", "low", "high"}:
+        instead = np.nan if name == "y" else np.clip(points[name], *(y.limits or _NO_LIMITS))
         points[name] = np.where(_cut_off(points[name], y, joined), instead, points[name])
     return points
 
 
 def _cut_off(values: np.ndarray, scale: Scale, joined: bool) -> np.ndarray:
     """The values beyond the limits, but for those that a line runs to from within them."""
-    low, high = scale.limits or (-np.inf, np.inf)
+    low, high = scale.limits or _NO_LIMITS
     side = (values > high).astype(int) - (values < low)
     crosses = (np.diff(side, prepend=side[:1]) != 0) | (np.diff(side, append=side[-1:]) != 0)
     return (side != 0) & ~(crosses & joined)
