@@ -17,7 +17,7 @@ from periop.core.progress import tracked
 from periop.extract.fhir.resources import ENCOUNTER_COLUMNS, FHIR_COLUMNS, fhir_tables
 from periop.extract.hl7.replay import message_tables
 
-Parts = Iterator[tuple[str, pl.DataFrame]]
+NamedFrames = Iterator[tuple[str, pl.DataFrame]]
 
 LARGEST_UNPACKED_BYTES = 2_000_000_000
 _TRACK_LIST = re.compile(r"(trks|tracks|track_?list)\.csv(\.gz)?", re.IGNORECASE)
@@ -31,7 +31,7 @@ class Format:
     tables: tuple[str, ...]
     files: str  # a regular expression for the end of a path
     wanted: str
-    read: Callable[[list[Path], str, str | None], Parts]
+    read: Callable[[list[Path], str, str | None], NamedFrames]
     choose: Callable[[list[Path]], list[Path]] | None = None  # narrows the files that match
 
 
@@ -46,7 +46,7 @@ def _content(path: Path) -> bytes:
     return content
 
 
-def _physionet(files: list[Path], sql: str, encoding: str | None) -> Parts:
+def _physionet(files: list[Path], sql: str, encoding: str | None) -> NamedFrames:
     records: dict[str, dict[str, bytes]] = defaultdict(dict)
     for path in files:
         if path.suffix == ".txt":
@@ -102,7 +102,7 @@ def _track_files(files: list[Path]) -> list[Path]:
     return [path for path in files if listed or path.suffix == ".vital"]
 
 
-def _vitaldb(files: list[Path], sql: str, encoding: str | None) -> Parts:
+def _vitaldb(files: list[Path], sql: str, encoding: str | None) -> NamedFrames:
     # A case has up to 196 tracks, waveforms among them: only those that the SQL names are read.
     tracks = sorted(set(re.findall(r"'(\w+/\w+)'", sql)))
     recordings = [path for path in files if path.suffix == ".vital"]
@@ -159,12 +159,12 @@ def _json_documents(files: list[Path]) -> Iterator[Any]:
                 raise InputError(f"{where} is not valid JSON: {error}") from None
 
 
-def _fhir(files: list[Path], sql: str, encoding: str | None) -> Parts:
+def _fhir(files: list[Path], sql: str, encoding: str | None) -> NamedFrames:
     for table, frame in fhir_tables(_json_documents(files), by_encounter=True).items():
         yield f"fhir_{table}", frame
 
 
-def _hl7(files: list[Path], sql: str, encoding: str | None) -> Parts:
+def _hl7(files: list[Path], sql: str, encoding: str | None) -> NamedFrames:
     contents = ((path, _content(path)) for path in tracked(files, "Reading messages"))
     for table, frame in message_tables(contents, encoding).items():
         yield f"hl7_{table}", frame
