@@ -9,6 +9,7 @@ from periop.extract.parsing.values import distinct_rows
 from periop.extract.reading import read_records
 from periop.extract.terms.meanings import data_file
 from periop.extract.terms.words import FALSE, TRUE, UNKNOWN
+from tests.extract.support import read_all
 
 
 def read(table, settings=None, **columns):
@@ -43,6 +44,23 @@ def test_a_study_can_overrule_a_word_for_no():
 def test_a_result_entered_in_error_is_dropped(status):
     labs, _ = read("labs", test="creatinine", value=[9.0, 1.0], status=[status, "final"])
     assert labs["value"].to_list() == [1.0]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "doses"),
+    [
+        ("Given", ["Checked", "Unchecked"], [50, 0]),
+        ("administered", [1.0, 0.0], [50, 0]),
+        ("given", [True, False], [50, 0]),
+        ("action", ["Given", "Checked"], [50, 0]),
+    ],
+)
+def test_a_ticked_box_is_a_dose_given(header, cells, doses):
+    drugs = {"case_id": "a", "time": ["2021-03-04 08:00", "2021-03-04 08:05"], header: cells}
+    drugs |= {"drug": "fentanyl", "dose": 50, "unit": "ug"}
+    frames = {"cases": pl.DataFrame({"case_id": ["a"]}), "drugs": pl.DataFrame(drugs)}
+    assert read_records(frames, ReadingOptions())[0].drugs["dose"].to_list() == doses
+    assert read_all(frames)[0]["drugs"]["dose"].to_list() == doses
 
 
 @pytest.mark.parametrize(("rows", "levels"), [(0, 3), (20, 3), (500, 3), (500, 200)])

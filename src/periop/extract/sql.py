@@ -48,7 +48,12 @@ _TABLE_FUNCTIONS = {
 
 # Opening a connection takes many times as long as scoring a case, so `evaluate` reuses them.
 _idle: list[tuple["DuckDBPyConnection", ExitStack]] = []
-atexit.register(lambda: [closer.close() for _, closer in _idle])
+
+
+@atexit.register
+def _close_idle() -> None:
+    for _, closer in _idle:
+        closer.close()
 
 
 @contextmanager

@@ -62,9 +62,18 @@ def _merge_parts_headers(table: Table) -> None:
             table.put(name, pl.coalesce(values), others)
 
 
+def _read_tick_boxes(table: Table) -> None:
+    """Under `given`, Checked is a ticked box. As an action it would be a check of the rate."""
+    header = table.headers.get("action", "")
+    if table.name == "drugs" and loose(header) in ("given", "administered"):
+        text = pl.col(header).cast(pl.String).str.replace(r"(?i)^\s*checked\s*$", "yes")
+        table.put("action", text.str.replace(r"(?i)^\s*unchecked\s*$", "no"))
+
+
 def arrange(table: Table, timeline: Timeline | None = None) -> Arranged:
     """`timeline` holds the cases, and is given for every table but cases and patients."""
     _merge_parts_headers(table)
+    _read_tick_boxes(table)
     take_units_from_first_row(table)
     stack_numbered_codes(table)
     overnight, has_offsets = join_dates_and_times(table), False
