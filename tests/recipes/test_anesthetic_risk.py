@@ -70,7 +70,7 @@ def test_the_strongest_pair_in_the_nhds_has_the_files_own_counts(real_data):
     analysis = build_analysis(load_study("examples/recipes/nhds_pairs.yaml"))
     [step] = analysis.plan.steps
     training = analysis.rows.select(
-        "case_id", "patient_id", death=analysis.labels["death"]["label"]
+        "prediction_id", "patient_id", death=analysis.labels["death"]["label"]
     )
     pairs = step.fit(analysis.collected[step.name], training, 0)["death"]["pairs"]
     assert (training.height, len(pairs)) == (151_551, 60)

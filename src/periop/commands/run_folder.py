@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 import periop
+from periop.core.disclosure import without_identifiers
 from periop.core.progress import working
 from periop.dataset.building import in_file_order
 from periop.evaluation.evidence import Evidence
@@ -48,7 +49,7 @@ def provenance(study: Study, extract: Extract) -> dict[str, Any]:
         hashes = _by_folder(hashes)
     return {
         "title": study.title,
-        "study": study.text,
+        "study": without_identifiers(study.text),
         "seed": study.seed,
         "versions": versions | {name: version(name) for name in _LIBRARIES},
         "data hashes (SHA-256)": hashes,

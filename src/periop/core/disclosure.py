@@ -1,5 +1,7 @@
 """What may be shared: no count from 1 to 4, and no level that points at a few patients."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,16 @@ SMALLEST_SHOWN_COUNT = 5
 POOLED = "Other (pooled)"
 MISSING = "Missing"
 _MOST_GRADES = 7
+_SOUGHT_IDENTIFIER = re.compile(
+    r"""(?ix) (\b(?:(?:\w*_|case|patient|subject|record|study)?(?:id|mrn|csn|no|number)
+    |uniquepid|(?:patient|pat|last|first|full)?_?name)\b ["\s]*
+    (?:=|<>|!=|(?:not\s+)?(?:in|i?like)\b) \s*) (?:\([^)]*\)|'+[^']*'+|\d+)"""
+)
+
+
+def without_identifiers(text: str) -> str:
+    """SQL, or text that quotes it, without what it looks for in a column of identifiers."""
+    return _SOUGHT_IDENTIFIER.sub(r"\1(withheld)", text)
 
 
 def is_small(count: int) -> bool:

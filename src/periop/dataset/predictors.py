@@ -10,6 +10,7 @@ from periop.dataset.leaks import screen
 from periop.dataset.result import Analysis
 from periop.extract.columns import find_column, resolve_column
 from periop.extract.sql import columns_in
+from periop.features.function import FunctionFeature
 from periop.study.schema import Study
 
 # An outcome may be timed from these without using them up.
@@ -52,7 +53,17 @@ def refuse_leaks(study: Study, analysis: Analysis) -> None:
         name: study.outcomes[name].target.had_event(frame["label"])
         for name, frame in analysis.labels.items()
     }
-    reasons = screen(analysis.inputs[:, suspects], events) if suspects else {}
+    # A user's function is given only what was known, but it can look elsewhere.
+    functions = [each for each in analysis.plan.blocks if isinstance(each, FunctionFeature)]
+    for function in functions:
+        if not any(analysis.inputs[name].count() for name in function.columns):
+            raise InputError(
+                f"features: `{function.called}` gave no value for any case. Check the names that "
+                "it looks for: `periop check` lists them as they are read, such as map and sodium."
+            )
+    computed = [name for each in functions for name in each.columns if name not in trusted]
+    screened = analysis.inputs[:, [*suspects, *computed]]
+    reasons = screen(screened, events) if screened.width else {}
     for name in suspects:
         for source in sorted(_sources(name, study, columns)):
             link = "" if source == name else f"is worked out from '{source}', which "

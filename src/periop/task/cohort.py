@@ -1,17 +1,21 @@
 """Who is predicted for, with every exclusion counted for the flow diagram."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
+from periop.core.disclosure import without_identifiers
 from periop.core.errors import InputError
 from periop.core.options import Options
 from periop.extract.columns import find_column
 from periop.extract.sql import columns_in, meets
 from periop.task.schedules.base import Schedule
 from periop.task.schedules.lab_days import LabDays
+
+_COMMENT = re.compile(r"\s+--\s[^\n]*")
 
 
 class CohortOptions(Options):
@@ -27,7 +31,12 @@ class CohortOptions(Options):
         if isinstance(self.where, dict):
             return self.where
         listed = [self.where] if isinstance(self.where, str) else self.where
-        return {f"Not meeting: {condition}": condition for condition in listed}
+        labels = [f"Not meeting: {without_identifiers(_COMMENT.sub('', each))}" for each in listed]
+        # Two conditions that differ only in whom they name still need a label each.
+        return {
+            label + " " * labels[:place].count(label): condition
+            for place, (label, condition) in enumerate(zip(labels, listed, strict=True))
+        }
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from datetime import datetime, time
 import numpy as np
 import polars as pl
 
-from periop.core.disclosure import is_small
+from periop.core.disclosure import is_small, without_identifiers
 from periop.core.errors import InputError
 from periop.dataset.result import Analysis
 from periop.evaluation.bootstrap import with_patient_numbers
@@ -114,8 +114,9 @@ def _by_condition(
     met = meets(rows, condition, "validation.test")
     test, train = met.fill_null(False).to_numpy(), (~met).fill_null(False).to_numpy()
     return [_holding_out("Test set", test, train, patients)], (
-        f"Rows meeting `{condition}` were the test set. The saved model was fitted on the "
-        "rest, without the test patients' other rows or any row where the condition is unknown."
+        f"Rows meeting `{without_identifiers(condition)}` were the test set. The saved model was "
+        "fitted on the rest, without the test patients' other rows or any row where the condition "
+        "is unknown."
     )
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
+from periop.core.disclosure import without_identifiers
 from periop.core.errors import InputError
 from periop.core.options import Duration, format_duration
 from periop.extract import sql
@@ -81,7 +82,7 @@ class ConditionOutcome(RecordedOutcome):
 
     def definition(self) -> str:
         return (
-            f"The condition `{self.where}` holds{self._window()}. "
+            f"The condition `{without_identifiers(self.where)}` holds{self._window()}. "
             "Unknown where blank values leave it undecided."
         )
 
