@@ -69,8 +69,9 @@ def test_a_value_that_could_be_either_must_be_stated(model):
     assert risks(served(model, case(110), raw=["weight"])) == pytest.approx(
         risks(served(model, case(110 * LB), ready_made=["weight"]))
     )
-    assert served(model, case(170))[0]["warnings"] == []
-    assert "taken as derived already" in served(model, case(65))[0]["warnings"][-1]
+    assert served(model, case(170), raw=["weight"])[0]["warnings"] == []
+    assert "taken as raw (in lb)" in served(model, case(216))[0]["warnings"][-1]
+    assert "taken as derived already" in served(model, case(55))[0]["warnings"][-1]
     with pytest.raises(InputError, match="do not show whether"):
         periop.predict(model, pl.concat([NEW.head(20), in_pounds(NEW.tail(20))]))
 
@@ -82,7 +83,7 @@ def test_the_page_asks_for_raw_columns_and_a_message_names_them(model):
     with pytest.raises(InputError, match=r"no column 'bmi'.*Or give 'height' and 'weight'"):
         served(model, NEW.drop("height"))
     with pytest.raises(InputError, match="column 'height'"):
-        served(model, NEW.head(1).with_columns(weight=180, height=pl.lit("tall")))
+        served(model, NEW.head(1).with_columns(weight=216, height=pl.lit("tall")))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from tests.server.test_scoring import assessments, hook, rest, valid_cards
 from tests.server.training import train
 
 POUNDS = 216.0
-CASE = {"case_id": "c", "patient_id": "p", "age": 97, "weight": POUNDS, "height": 172}
+CASE = {"case_id": "c", "patient_id": "p", "age": 97, "weight": f"{POUNDS} lb", "height": 172}
 CASE |= {"emergency": "yes"}
 SUBJECT = {"subject": {"reference": "Patient/p"}}
 
@@ -101,8 +101,8 @@ def test_the_risk_page(running, models, browser):
     expect(page.locator("#fields label")).to_have_count(4)
     expect(page.locator("#fields")).to_contain_text("Weight lb")
     page.locator("[name=emergency]").select_option("true")
-    for name in ("age", "height", "weight"):
-        page.locator(f"[name={name}]").fill(str(CASE[name]))
+    for name, value in {"age": 97, "height": 172, "weight": POUNDS}.items():
+        page.locator(f"[name={name}]").fill(str(value))
     expect(page.locator(".number")).to_have_text(percent(risk))
     for warning in warnings:
         expect(page.locator("#results")).to_contain_text(warning)

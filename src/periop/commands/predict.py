@@ -13,6 +13,7 @@ from periop.core.errors import InputError, count_of
 from periop.core.output_files import table_output
 from periop.core.progress import note
 from periop.dataset.building import in_file_order
+from periop.pipeline.derived import guesses
 from periop.pipeline.manifest import SYNTHETIC_WARNING
 from periop.pipeline.mismatch import FEWEST_TO_STOP, Tally, mismatches, tally
 from periop.pipeline.model import Model
@@ -71,6 +72,8 @@ def predict(
         if flow[0].remaining == flow[-1].remaining and risks["patient_id"].unique().len() == 1:
             # What was set aside can only be this patient's, so it is said as the server says it.
             risks = with_warnings(risks, reading_notes(loaded, quality))
+        else:
+            risks = with_warnings(risks, guesses(quality))
         if explain:
             risks = risks.with_columns(_factors_in_words())
         if loaded.manifest.synthetic:

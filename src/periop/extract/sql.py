@@ -235,6 +235,11 @@ def reads_other_rows(sql: str) -> bool:
     )
 
 
+def is_conjunction(sql: str) -> bool:
+    """Whether an expression is some conditions joined by AND."""
+    return _expression(sql)["statements"][0]["node"]["select_list"][0]["type"] == "CONJUNCTION_AND"
+
+
 def literals_in(sql: str) -> Iterator[tuple[float | str, bool]]:
     """Each number and text in an expression, and whether it may be sought among the values.
 

@@ -4,11 +4,10 @@ A new column, such as `bmi`, is ready-made if it is there. A column that the stu
 such as `weight: weight / 2.2`, is always there, so its values must show which of the two it is.
 """
 
-import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import polars as pl
 from pydantic import Field
 
@@ -25,15 +24,11 @@ from periop.extract.parsing.numerals import to_numbers
 from periop.extract.parsing.values import is_textual
 from periop.extract.quality import Quality
 from periop.pipeline.profile import Summary
+from periop.pipeline.raw_or_ready import Form, Reading, by_agreement, by_values
 
-TAKEN_RAW = "taken as raw, but say so if it is derived already"
+TAKEN_RAW = "taken as raw"
 TAKEN_READY = "taken as derived already, judging by its values"
 
-# Log odds. Raw is the way to send a column, so ready-made needs more evidence.
-_LIKELY_RAW, _SURELY_RAW, _SURELY_READY = math.log(2), math.log(10), math.log(100)
-_MOST_FROM_A_ROW = 7.0  # an outlier is unlike either, and must not decide for the others
-_MOST_WITNESSES = 10  # rows of one cohort share its shift, so more of them prove no more
-_MIXED_SHARE = 0.1
 _OWN = set(CANONICAL["cases"].values())
 _BODY = {"weight", "height"}
 
@@ -86,11 +81,33 @@ class Derivations(Options):
                 needed = list(dict.fromkeys([*needed[:place], *column.reads, *needed[place + 1 :]]))
         return needed
 
+    def unit_after(self, name: str, stated: str | None) -> str:
+        """The unit of a weight or height once it is derived, or "" if that is not known.
+
+        Args:
+            name: The column.
+            stated: Its unit by the study's `units`.
+        """
+        quantity, column = loose(name), self.columns.get(name)
+        if quantity not in _BODY or stated == AS_GIVEN:
+            return ""
+        unit = self.bare_units.get(quantity, body.QUANTITIES[quantity].unit)
+        if column is None:
+            return str(unit)
+        before, after = column.after and self.raw[name].median, column.after and column.after.median
+        if not (before and after):
+            return ""
+        size, own = (body.factor(quantity, unit) or 1) * before / after, body.QUANTITIES[quantity]
+        sizes = {str(own.unit): 1.0, **own.convert}
+        return next((each for each in sizes if abs(size / sizes[each] - 1) < 0.02), "")
+
 
 def guesses(quality: Quality) -> list[str]:
     """In words, each column that only its values showed to be raw or ready-made."""
     taken = TAKEN_RAW, TAKEN_READY
-    return [f"cases, {name}: {issue}" for _, name, issue, _ in quality.issues if issue in taken]
+    return [
+        f"cases, {name}: {issue}" for _, name, issue, _ in quality.issues if issue.startswith(taken)
+    ]
 
 
 @dataclass
@@ -101,6 +118,7 @@ class Deriver:
         raw: Columns that the caller states are as the study's file had them.
         ready_made: Columns that the caller states are derived already.
         from_messages: Whether the cases come from FHIR, whose units, times and sexes are its own.
+        uploaded: Columns that the risk page shows from a file. Each is as its label says, or stops.
         used: Afterward, the columns that something was derived from.
     """
 
@@ -108,6 +126,7 @@ class Deriver:
     raw: Collection[str] = ()
     ready_made: Collection[str] = ()
     from_messages: bool = False
+    uploaded: Collection[str] = ()
     used: set[str] = field(default_factory=set)
 
     def __call__(self, cases: pl.DataFrame, typer: Typer) -> pl.DataFrame:
@@ -148,8 +167,15 @@ class Deriver:
         # `Weight (lbs)` gives a `weight` by itself, which the caller did not send.
         if own is None or (own not in sources and typer.headers.get(own, own) in sources):
             return self._derived(cases, name, column, typer) if can_derive else cases
-        if find_column(name, typer.options.derive) or self._is_stated_ready(name, column):
+        if find_column(name, typer.options.derive):
             return self._taken_ready(cases, own, column, typer)
+        if self._is_stated_ready(name, column):
+            if name in self.saved.converted and column.after:
+                raise InputError(
+                    f"The model's study gives '{name}' a unit, so it cannot come ready-made. Send "
+                    "each value with its unit instead."
+                )
+            return self._ready_unless_measured(cases, name, column, typer, measured.get(own))
         if column.after is None:  # a new column: only its gaps are filled
             if not (can_derive and cases[own].has_nulls()):
                 return cases
@@ -179,31 +205,103 @@ class Deriver:
         if can_derive and column.raw_type == column.type:
             derived = self._derived(cases, name, column, typer)
             doubtful &= derived[own].ne_missing(cases[own])
-        evidence = self._evidence(cases[own].filter(doubtful), name, column, typer)
-        if can_derive and evidence >= _LIKELY_RAW:
-            if evidence < _SURELY_RAW:
-                typer.count(name, TAKEN_RAW, "kept", doubtful.sum())
-            if derived is None:
-                as_raw = _retyped(cases[own], column.raw_type or column.type, typer, typer.quality)
-                derived = self._derived(cases.with_columns(as_raw), name, column, typer)
-            return derived
-        if not can_derive and (surely_raw or (doubtful.any() and evidence >= _SURELY_RAW)):
-            lack = f"cases has no column '{absent[0]}'" if absent else "the model keeps no SQL"
-            raise NotGiven(
-                f"'{name}' is not derived yet, and {lack} to derive it with. {_how(name, column)}"
-            )
-        # Whoever leaves out what a column is derived from has derived it.
-        if doubtful.any() and not absent:
-            if evidence > -_SURELY_READY:
+        form: Form = "raw" if can_derive or surely_raw else "ready_made"
+        if doubtful.any():
+            raw, ready = self._readings(cases[own].filter(doubtful), name, column, typer)
+            sent = self._sent_from(name, cases)
+            rows = cases.filter(doubtful)
+            shown = None if derived is None else self._by_columns_sent(rows, name, sent, typer)
+            form = shown or by_values(raw, ready, is_suspect=bool(sent))
+            # Whoever leaves out the sources has derived it, unless it is one of its own sources.
+            if absent and form == "either" and (column.repeatable or name not in column.reads):
+                form = "ready_made"
+            is_mislabeled = form == "ready_made" and can_derive and find_column(name, self.uploaded)
+            if form == "either" or is_mislabeled:
                 raise InputError(
-                    f"The model's study changed the column '{name}' under `derive`, and these "
+                    self._retype(name, column)
+                    or f"The model's study changed the column '{name}' under `derive`, and these "
                     f"values do not show whether that was done already. {_how(name, column)}"
                 )
-            typer.count(name, TAKEN_READY, "kept", doubtful.sum())
+            if form == "ready_made" and not absent:
+                typer.count(name, TAKEN_READY, "kept", doubtful.sum())
+            elif form == "raw" and ready.possible().any():
+                unit = self.saved.bare_units.get(loose(name))
+                issue = f"{TAKEN_RAW}{f' (in {unit})' if unit else ''}, which was not stated"
+                typer.count(name, issue, "kept", doubtful.sum())
+        if form == "ready_made":
+            return self._ready_unless_measured(cases, name, column, typer, has_unit)
+        if not can_derive:
+            lack = f"cases has no column '{absent[0]}'" if absent else "the model keeps no SQL"
+            raise NotGiven(
+                self._retype(name, column)
+                or f"'{name}' is not derived yet, and {lack} to derive it with. "
+                + _how(name, column)
+            )
+        if derived is None:
+            as_raw = _retyped(cases[own], column.raw_type or column.type, typer, typer.quality)
+            derived = self._derived(cases.with_columns(as_raw), name, column, typer)
+        return derived
+
+    def _retype(self, name: str, column: DerivedColumn) -> str | None:
+        """For the risk page, whose user can state a value only by typing it."""
+        if not find_column(name, self.uploaded):
+            return None
+        unit = column.sql and self.saved.bare_units.get(loose(name))
+        asked = f"in {unit}" if unit else "in the unit or coding that its field asks for"
+        return f"The uploaded {name} may not be {asked}. Check it, and type it in again {asked}."
+
+    def _sent_from(self, name: str, cases: pl.DataFrame) -> list[str]:
+        """The new columns that are derived from this one, and that came ready-made."""
+        names, made = list(self.saved.columns), {name}
+        for later in names[names.index(name) + 1 :]:
+            if made.intersection(self.saved.columns[later].reads):
+                made.add(later)
+        new = (each for each in names if each in made and not self.saved.columns[each].after)
+        return [n for n in new if (own := find_column(n, cases.columns)) and cases[own].count()]
+
+    def _by_columns_sent(
+        self, cases: pl.DataFrame, name: str, sent: list[str], typer: Typer
+    ) -> Form | None:
+        """Derive the rest both ways, and see which way gives what was sent."""
+        if not sent:
+            return None
+        names, trial = list(self.saved.columns), replace(self, used=set())
+        owns = [resolve_column(each, cases.columns) for each in sent]
+        ways = []
+        for is_raw in (True, False):
+            way = cases.with_columns(cases[own].clear(len(cases)) for own in owns)
+            for later in names[names.index(name) :]:
+                column = self.saved.columns[later]
+                is_due = bool(is_raw or not column.after or find_column(later, self.raw))
+                is_due = later in sent or (is_due and not find_column(later, self.ready_made))
+                if is_due and column.sql:
+                    with suppress(InputError):  # as when a source was not sent
+                        way = trial._derived(way, later, column, replace(typer, quality=Quality()))
+            ways.append(way)
+        forms = {by_agreement(cases[own], ways[0][own], ways[1][own]) for own in owns} - {None}
+        return "either" if len(forms) > 1 else next(iter(forms), None)
+
+    def _ready_unless_measured(
+        self,
+        cases: pl.DataFrame,
+        name: str,
+        column: DerivedColumn,
+        typer: Typer,
+        has_unit: pl.Series | None,
+    ) -> pl.DataFrame:
+        """A value that came with its unit is in the file's unit by now, and so is raw."""
+        own = resolve_column(name, cases.columns)
         ready = self._taken_ready(cases, own, column, typer)
-        if derived is None or has_unit is None:
+        if has_unit is None or not (column.after and has_unit.any()):
             return ready
-        return ready.with_columns(derived[own].zip_with(has_unit, ready[own]))
+        if column.sql and all(find_column(each, cases.columns) for each in column.reads):
+            made = self._derived(cases, name, column, typer)[own]
+        elif unit := self.saved.unit_after(name, None):
+            then = body.factor(loose(name), self.saved.bare_units.get(loose(name))) or 1
+            made = cases[own] * then / (body.factor(loose(name), unit) or 1)
+        else:
+            raise NotGiven(f"The model cannot derive '{name}'. Give it ready-made, with no unit.")
+        return ready.with_columns(made.zip_with(has_unit, ready[own]))
 
     def _is_stated_ready(self, name: str, column: DerivedColumn) -> bool:
         is_fhirs_own = name == "sex" or (name in _OWN and column.type == "time")
@@ -241,22 +339,18 @@ class Deriver:
         typed = _retyped(cases[own], column.type, typer, typer.quality)
         return cases.drop(CODED + own, strict=False).with_columns(typed)
 
-    def _evidence(self, values: pl.Series, name: str, column: DerivedColumn, typer: Typer) -> float:
-        """The log odds that these values are raw rather than ready-made."""
-        if values.is_empty():
-            return math.inf
+    def _readings(
+        self, values: pl.Series, name: str, column: DerivedColumn, typer: Typer
+    ) -> tuple[Reading, Reading]:
+        """The values as raw, and as ready-made."""
         assert column.after and column.raw_type
-        ways = (self.saved.raw[name], column.raw_type), (column.after, column.type)
         raw, ready = (
-            summary.log_likelihood(_retyped(values, kind, typer, Quality())[values.name])
-            for summary, kind in ways
+            _retyped(values, kind, typer, Quality())[values.name]
+            for kind in (column.raw_type, column.type)
         )
         if column.type == "number" and is_textual(values.dtype):  # SQL gives 2, and never II
-            ready = np.where(to_numbers(values)["unreadable"], -np.inf, ready)
-        each = np.clip(raw - ready, -_MOST_FROM_A_ROW, _MOST_FROM_A_ROW)
-        if min((each > _SURELY_READY).mean(), (each < -_SURELY_READY).mean()) > _MIXED_SHARE:
-            return 0.0
-        return float(each.mean() * min(len(each), _MOST_WITNESSES))
+            ready = ready.set(to_numbers(values)["unreadable"].fill_null(False), None)
+        return Reading(raw, self.saved.raw[name]), Reading(ready, column.after)
 
 
 def _retyped(values: pl.Series, kind: ColumnType, typer: Typer, quality: Quality) -> pl.DataFrame:

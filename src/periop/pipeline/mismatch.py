@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from periop.dataset.leaks import name_words
+from periop.extract.columns import find_column
 from periop.extract.quality import Quality
 from periop.pipeline.model import Model
 from periop.pipeline.profile import Summary, as_numbers
@@ -63,6 +64,14 @@ def _measurements(model: Model) -> dict[str, Summary]:
     }
 
 
+def _sources(model: Model) -> dict[str, Summary]:
+    """The columns of the file from which inputs are derived."""
+    derive = model.manifest.derive
+    made = (name for name in model.manifest.plan.readable_columns if name in derive.columns)
+    names = (each for name in made for each in derive.sources(name))
+    return {name: derive.raw[name] for name in names if name in derive.raw}
+
+
 def moved_by(then: Summary, values: np.ndarray) -> float | None:
     """The factor by which every decile has moved, if they all have and by much the same.
 
@@ -105,6 +114,9 @@ def tally(model: Model, inputs: pl.DataFrame, rows: pl.DataFrame) -> Tally:
             high = then.high + then.sd * (name == "age")  # a little older is no other unit
             outside = int(((values < then.low) | (values > high)).sum())
             counts[name, "outside"] = 0 if column.dtype.is_temporal() else outside
+    for name in _sources(model):
+        if own := find_column(name, rows.columns):
+            counts[name, "rows"], counts[name, "recorded"] = rows.height, rows[own].count()
     places = rows["patient_id"].is_last_distinct().arg_true().to_numpy()
     places, samples = places[:: len(places) // _MOST_SAMPLED + 1], {}
     for name in _measurements(model):
@@ -124,6 +136,7 @@ def mismatches(model: Model, tallied: Tally, quality: Quality) -> Iterator[tuple
             size = f"{factor:.3g} times" if factor > 1 else f"1/{1 / factor:.3g} of"
             text = f"The values of '{name}' are about {size} those in training, as in another unit."
             yield text, len(values)
+    yield from _unreadable(model, counts, quality)
     for name in manifest.input_checks.watched:
         then, recorded = manifest.profile[name], counts[name, "recorded"]
         usual = then.missing < _USUALLY
@@ -131,10 +144,6 @@ def mismatches(model: Model, tallied: Tally, quality: Quality) -> Iterator[tuple
             if usual and counts[name, "rows"] and not recorded:
                 absent.append(name)
             continue
-        for (table, column, issue, action), read in sorted(quality.issues.items()):
-            rows = min(read, counts[name, "rows"] - recorded)  # a cohort scores only some
-            if usual and (table, column, action) == ("cases", name, "missing") and rows > recorded:
-                yield f"Most values of '{name}' cannot be read as in training ({issue}).", rows
         if (unseen := counts[name, "unseen"]) and unseen == recorded:
             levels = ", ".join((then.levels or [])[:5])
             yield (
@@ -153,6 +162,32 @@ def mismatches(model: Model, tallied: Tally, quality: Quality) -> Iterator[tuple
         sources = {model.features[name].source for name in absent}
         untested = all(_only_untested(model, each, counts, quality, rows) for each in sources)
         yield text, 0 if untested else rows
+
+
+def _unreadable(
+    model: Model, counts: Counter[tuple[str, str]], quality: Quality
+) -> Iterator[tuple[str, int]]:
+    """Predictors and sources that were given, but that reading or deriving left empty."""
+    manifest, sources = model.manifest, _sources(model)
+    predictors = {name: manifest.profile[name] for name in manifest.plan.predictors}
+    lost, told = set(), set()
+    for name, then in (sources | predictors).items():
+        recorded = counts[name, "recorded"]
+        for (table, column, issue, action), read in sorted(quality.issues.items()):
+            if (table, action) == ("cases", "missing") and find_column(column, [name]):
+                lost.add(name)
+                rows = min(read, counts[name, "rows"] - recorded)  # a cohort scores only some
+                if then.missing < _USUALLY and rows > recorded:
+                    told.add(name)
+                    yield f"Most values of '{name}' cannot be read as in training ({issue}).", rows
+    for name, then in predictors.items():
+        if name not in manifest.derive.columns or then.missing >= _USUALLY:
+            continue
+        own = manifest.derive.sources(name)
+        were_given = all(each in lost or counts[each, "recorded"] for each in own)
+        if were_given and not counts[name, "recorded"] and not told.intersection([name, *own]):
+            text = f"'{name}', which most had in training, cannot be derived for any case."
+            yield f"{text} Check {' and '.join(own)}.", counts[name, "rows"]
 
 
 def _only_untested(

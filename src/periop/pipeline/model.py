@@ -1,13 +1,14 @@
 """A deployable model: from canonical records to risks, by the path that training took."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from periop.core.options import parse_options
+from periop.extract.cleaning import body
 from periop.extract.cleaning.missing_codes import LARGE, NEGATIVE
 from periop.extract.columns import CANONICAL, find_column, loose
 from periop.extract.options import ReadingOptions
@@ -40,8 +41,17 @@ class Model:
 
     @cached_property
     def features(self) -> dict[str, Feature]:
-        plan = self.manifest.plan
-        return {f.name: f for f in plan.features() + step_features(plan, self.manifest.steps)}
+        plan, derive = self.manifest.plan, self.manifest.derive
+        features = {f.name: f for f in plan.features() + step_features(plan, self.manifest.steps)}
+        # A weight or height that may have been given in another unit says which one it is in now.
+        for name in plan.predictors:
+            if (quantity := loose(name)) in body.QUANTITIES:
+                stated = body.stated_unit(quantity, name, self.reading)
+                is_changed = name in derive.columns or name in derive.converted
+                if stated or is_changed or quantity in derive.bare_units:
+                    unit = derive.unit_after(name, stated) or features[name].unit
+                    features[name] = replace(features[name], unit=unit)
+        return features
 
     @cached_property
     def reading(self) -> ReadingOptions:

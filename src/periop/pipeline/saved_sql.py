@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 import polars as pl
 
@@ -15,7 +16,7 @@ from periop.extract.options import ColumnType
 from periop.extract.parsing.inference import column_type
 from periop.extract.parsing.values import is_textual
 from periop.extract.reading import Extract
-from periop.extract.sql import columns_in, evaluate, literals_in, reads_other_rows
+from periop.extract.sql import columns_in, evaluate, is_conjunction, literals_in, reads_other_rows
 from periop.features.plan import FeaturePlan
 from periop.pipeline.derived import Derivations, DerivedColumn
 from periop.pipeline.profile import Summary
@@ -23,6 +24,7 @@ from periop.study.schema import Study
 
 _KEYS = {"case_id", "patient_id", "encounter_id"}
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*|/\*.*\*/""", re.DOTALL)
+_QUOTED_OR_AND = re.compile(r"""'[^']*'|"[^"]*"|\b(and)\b""", re.IGNORECASE)
 _SHORTEST_RECORD_NUMBER = 1000
 _USUAL_MEDIAN = {"weight": (0.5, 140), "height": (30, 200)}  # of any cohort, in kg and cm
 
@@ -94,14 +96,19 @@ class SavedSql:
             name for outcome in study.outcomes.values() for name in outcome.columns()
         ) - self._with_sources(inputs)
         conditions = {}
-        for label, given in study.cohort.conditions().items():
-            names = self._columns([given])
-            if names <= set(self._rows.columns) and not self._with_sources(names) & of_outcomes:
+        for label, whole in study.cohort.conditions().items():
+            clauses = _clauses(bare) if (bare := _without_comments(whole)) else [whole]
+            is_named = isinstance(study.cohort.where, dict) and len(clauses) == 1
+            for given in clauses:
+                names = self._columns([given])
+                if names - set(self._rows.columns) or self._with_sources(names) & of_outcomes:
+                    continue
                 if sql := self._shareable(given, names):
-                    words = label if isinstance(study.cohort.where, dict) else f"not meeting {sql}"
+                    words = label if is_named else f"not meeting {sql}"
                     conditions[" ".join(words.replace(";", ",").split())] = sql
                 else:
-                    note(f"The model will not check new cases against: {label}.")
+                    lost = label if len(clauses) == 1 else given
+                    note(f"The model will not check new cases against: {lost}.")
         return conditions
 
     def _derived_column(self, name: str) -> DerivedColumn:
@@ -134,13 +141,9 @@ class SavedSql:
 
     def _shareable(self, given: str, names: Collection[str]) -> str | None:
         """The expression without its comments, if one case is enough and it gives no one away."""
-        sql = _QUOTED_OR_COMMENT.sub(lambda match: match[1] or " ", given).strip()
-        try:
-            literals = list(literals_in(sql))
-        except InputError:
+        if not (sql := _without_comments(given)) or reads_other_rows(sql):
             return None
-        if literals != list(literals_in(given)) or reads_other_rows(sql):
-            return None
+        literals = list(literals_in(sql))
         columns = [
             (each, name) for each in (self._before, self._cases) for name in names if name in each
         ]
@@ -170,6 +173,28 @@ class SavedSql:
             if unit := _unit_implied(quantity, usual, formulas, _median(now) / usual):
                 units[quantity] = unit
         return units
+
+
+def _without_comments(given: str) -> str | None:
+    """None if they cannot be told from the rest."""
+    sql = _QUOTED_OR_COMMENT.sub(lambda match: match[1] or " ", given).strip()
+    try:
+        return sql if list(literals_in(sql)) == list(literals_in(given)) else None
+    except InputError:
+        return None
+
+
+def _clauses(sql: str) -> list[str]:
+    """The conditions that must all hold, each as it was written."""
+    if not is_conjunction(sql):
+        return [sql]
+    for match in _QUOTED_OR_AND.finditer(sql):
+        if match[1]:
+            # An AND within brackets, BETWEEN or CASE leaves halves that are not valid SQL.
+            with suppress(InputError):
+                first, rest = sql[: match.start()].strip(), sql[match.end() :].strip()
+                return [*_clauses(first), *_clauses(rest)]
+    return _clauses(sql[1:-1].strip()) if sql[0] + sql[-1] == "()" else [sql]
 
 
 def _median(values: pl.Series) -> float:

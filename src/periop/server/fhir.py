@@ -128,7 +128,9 @@ def add_routes(app: FastAPI, service: Service) -> None:
                 raise InputError("resourceType: the body must be a Bundle.")
             answers, skipped = service.score(
                 request,
-                lambda each: score_resources(each, [bundle], stated=stated_in(request)),
+                lambda each: score_resources(
+                    each, [bundle], stated=stated_in(request, service.scorers)
+                ),
                 request.query_params.get("model"),
             )
             if not answers:

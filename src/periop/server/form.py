@@ -45,7 +45,12 @@ def case_fields(scorer: Scorer) -> list[dict[str, Any]]:
         known = [*names, *scorer.reading.types, *_OWN_TYPES, *manifest.derive.columns, "age", "asa"]
         names += sorted(filter(None, (find_column(each, known) for each in checked)))
     raw = dict.fromkeys(each for name in names for each in manifest.derive.sources(name))
-    return [_field(scorer, name) for name in raw if name not in ("case_id", "patient_id")]
+    hidden = {n: manifest.derive.sources(n) for n in manifest.derive.columns if n not in raw}
+    return [
+        _field(scorer, name) | {"derives": [made for made in hidden if name in hidden[made]]}
+        for name in raw
+        if name not in ("case_id", "patient_id")
+    ]
 
 
 def _summary(scorer: Scorer, name: str) -> Summary:
@@ -63,6 +68,8 @@ def _field(scorer: Scorer, name: str) -> dict[str, Any]:
         stated = body.stated_unit(quantity, name, scorer.reading)
         own = body.QUANTITIES[quantity].unit if stated is None else stated
         unit, size = derive.bare_units.get(quantity, own), body.factor(quantity, stated) or 1.0
+        if derived and derived.after and not derived.sql and name not in derive.converted:
+            unit = derive.unit_after(name, stated)  # it is asked for ready-made
     low, usual, high = (
         each if each is None or size == 1 else float(f"{each / size:.3g}")
         for each in (summary.low, summary.median, summary.high)

@@ -97,7 +97,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
         def work(body: bytes) -> dict[str, Any]:
             frames = json_frames(parse_json(body))
-            name, stated = request.query_params.get("model"), stated_in(request)
+            name, stated = request.query_params.get("model"), stated_in(request, service.scorers)
             found = service.score(request, lambda each: each.score(frames, stated), name)
             return {"predictions": found[0], "skipped_models": found[1]}
 

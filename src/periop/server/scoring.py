@@ -66,7 +66,11 @@ class Scorer:
         reading = self.message_reading if from_messages else self.reading
         said = stated or {}
         deriver = Deriver(
-            manifest.derive, said.get("raw", ()), said.get("ready_made", ()), from_messages
+            manifest.derive,
+            said.get("raw", ()),
+            said.get("ready_made", ()),
+            from_messages,
+            said.get("uploaded", ()),
         )
         chosen = choose if live else lambda rows: self._within_limit(choose(rows))
         if not (scored := score_tables(model, frames, reading, deriver, chosen, live=live)):

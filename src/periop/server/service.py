@@ -10,6 +10,8 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
+from periop.core.errors import InputError, suggestion
+from periop.extract.columns import find_column
 from periop.pipeline.derived import NotGiven
 from periop.server.access import Tokens
 from periop.server.feed.worklist import Worklist
@@ -62,10 +64,22 @@ class Service:
         return answers, skipped
 
 
-def stated_in(request: Request) -> Stated:
-    """`?raw=weight` and `?ready_made=weight`, each repeated or with commas."""
-    given = request.query_params.getlist
-    return {key: ",".join(given(key)).split(",") for key in ("raw", "ready_made") if given(key)}
+def stated_in(request: Request, scorers: list[Scorer]) -> Stated:
+    """`?raw=weight`, `?ready_made=weight` and the page's `?uploaded=`, repeated or with commas."""
+    manifests = [scorer.model.manifest for scorer in scorers]
+    derived = {name for each in manifests for name in (*each.derive.columns, *each.rewritten)}
+    raw = {name for each in manifests for name in each.derive.raw}
+    stated = {}
+    for key, known in {"raw": raw, "ready_made": derived, "uploaded": derived}.items():
+        names = ",".join(request.query_params.getlist(key)).split(",")
+        stated[key] = [name.strip() for name in names if name.strip()]
+        for name in stated[key]:
+            if not find_column(name, known):
+                hint = suggestion(name[:60], sorted(known)) if known else ""
+                raise InputError(f"{key}: no served model takes '{name[:60]}' that way. {hint}")
+    if both := [name for name in stated["raw"] if find_column(name, stated["ready_made"])]:
+        raise InputError(f"'{both[0]}' is given as both raw and ready_made. Say only one.")
+    return stated
 
 
 def json_response(document: Any, status: int = 200, kind: str = "application/json") -> Response:

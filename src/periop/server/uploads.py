@@ -9,14 +9,17 @@ import polars as pl
 from pydantic_core import from_json
 
 from periop.core.errors import InputError, suggestion
-from periop.extract.cleaning.body import QUANTITIES, factor, stated_unit
+from periop.extract.cleaning import body
 from periop.extract.columns import ROW, find_column, loose
 from periop.extract.formats.header import MOST_COLUMNS
 from periop.extract.formats.text import read_text
 from periop.extract.layouts.arranging import arrange
 from periop.extract.layouts.table import Table
-from periop.extract.options import ReadingOptions
+from periop.extract.layouts.wide import unit_column
+from periop.extract.options import AS_GIVEN
+from periop.extract.parsing.values import as_string
 from periop.extract.records import TABLES
+from periop.server.form import case_fields
 from periop.server.scoring import Scorer
 
 MOST_CELLS = 2_000_000
@@ -31,9 +34,9 @@ _PLAIN: list[tuple[set[Any], Any]] = [
 ]
 
 
-def parse_json(body: bytes) -> Any:
+def parse_json(content: bytes) -> Any:
     try:
-        return from_json(body.removeprefix(b"\xef\xbb\xbf"))
+        return from_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
         raise InputError(f"The body is not JSON: {error}.") from None
 
@@ -95,7 +98,7 @@ def uploaded_rows(scorer: Scorer, name: str, content: bytes) -> dict[str, list[d
         arranged = arrange(Table(table, frame, name, scorer.reading, True))
         rows = arranged.collect()
         if table == "cases":
-            rows = _with_units(rows, arranged.headers, scorer.reading)
+            rows = _as_labeled(rows, arranged.headers, scorer)
             wanted = scorer.model.readable_columns
             spelled = {find_column(each, rows.columns): each for each in wanted}
             rows = rows.rename(lambda column: spelled.get(column, column))  # noqa: B023
@@ -103,13 +106,36 @@ def uploaded_rows(scorer: Scorer, name: str, content: bytes) -> dict[str, list[d
     return tables
 
 
-def _with_units(
-    cases: pl.DataFrame, headers: dict[str, str], reading: ReadingOptions
-) -> pl.DataFrame:
-    """A renamed column loses its header, so the header's unit goes into each cell."""
-    for name in cases.columns:
-        if loose(name) in QUANTITIES and headers[name] != name:
-            unit = stated_unit(loose(name), headers[name], reading)
-            if unit and factor(loose(name), unit) != 1:
-                cases = cases.with_columns(pl.col(name).str.replace(r"^([\d.,]+)$", f"$1 {unit}"))
+def _as_labeled(cases: pl.DataFrame, headers: dict[str, str], scorer: Scorer) -> pl.DataFrame:
+    """Each age, weight and height in the unit of its field, with no unit left in another column."""
+    cases = body.with_units_beside(cases, headers)
+    for field in case_fields(scorer):
+        if (quantity := loose(field["name"])) not in body.QUANTITIES:
+            continue
+        with_unit = [n for n in cases.columns if (body.quantity_in(n) or [""])[0] == quantity]
+        own = find_column(quantity, cases.columns) or next(iter(with_unit), None)
+        header = headers.get(own, own) if own else quantity
+        beside = (unit_column(each, cases.columns) for each in (quantity, header))
+        unseen = {n for n in (*with_unit, *beside) if n and not scorer.model.reads(n)}
+        if own:
+            cells = _in_unit(cases[own], header, field, scorer)
+            cases = cases.with_columns(cells.alias(field["name"] if own in with_unit else own))
+        cases = cases.drop(unseen)
     return cases
+
+
+def _in_unit(cells: pl.Series, header: str, field: dict[str, Any], scorer: Scorer) -> pl.Series:
+    """Cells whose unit is known, in the field's. They still say it, so that none is in doubt."""
+    quantity, text = loose(field["name"]), as_string(cells)
+    stated = body.stated_unit(quantity, header, scorer.reading)
+    if unit := (stated if stated != AS_GIVEN else None) or body.usual_unit(quantity, text):
+        text = text.str.replace(r"^([\d.,]+)$", f"$1 {unit}")
+    values = body.with_typed_units(quantity, text)
+    if not (values.count() and field["unit"]):
+        return text if values.count() else cells
+    # Never three decimals, which could be taken for a thousand and more.
+    shown = [
+        None if each is None else f"{round(each, 2):g}" if each >= 10 else f"{each:.4f}"
+        for each in values / (body.factor(quantity, field["unit"]) or 1)
+    ]
+    return (pl.Series(shown, dtype=pl.String) + f" {field['unit']}").fill_null(text)

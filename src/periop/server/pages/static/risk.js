@@ -80,8 +80,8 @@ function rescore() {
     try {
       // What is typed in is as the form asks for it. Of an upload, the server judges the values.
       const stated = model.fields
-        .filter(({ name, form }) => form && (!uploaded || retyped.has(name)))
-        .map(({ name, form }) => [form, name]);
+        .filter(({ form }) => form)
+        .map(({ name, form }) => [!uploaded || retyped.has(name) ? form : "uploaded", name]);
       const path = `/v1/predict?${new URLSearchParams([["model", model.name], ...stated])}`;
       const { predictions } = await request(path, JSON.stringify(current.tables));
       if (mine === asked) showRisks(predictions);
@@ -102,6 +102,7 @@ function open(opened, title) {
     model.byPatient && PATIENT_FIELDS.map((field) => fieldInput(field, current.patient, rescore)),
     model.fields.map((field) => fieldInput(field, current.row, () => {
       retyped.add(field.name);
+      for (const name of field.derives) delete current.row[name]; // an uploaded BMI is out of date
       rescore();
     })));
   fill(byId("tables"), Object.keys(model.columns).map((name) => tableEditor(name, model, current, rescore)));
