@@ -312,6 +312,22 @@ class Extract:
             for name, data in sorted(self._hashed.items())
         }
 
+    def sample(self, table: str, case_ids: pl.Series) -> pl.DataFrame:
+        """The clean rows of a few cases, from a table that is keyed by case."""
+        assert self.cases is not None
+        store, is_chosen = self._store(table), pl.col("case_id").is_in(case_ids.implode())
+        if pieces := store.pieces_with(case_ids):
+            parts = {table: (pieces, store.columns, store.conventions)}
+            shards = [Shard(self.cases, None, patients_in(), parts, self.options)]
+        else:
+            shards = self.shards([table])
+        cases = (each.cases.filter(is_chosen) for each in shards if each.cases is not None)
+        return pl.concat(
+            getattr(replace(shard, cases=own).load([table])[0], table)
+            for shard, own in zip(shards, cases, strict=True)
+            if len(own)
+        )
+
     def shards(self, tables: Iterable[str] = _LONG_TABLES) -> list[Shard]:
         """At least one shard. With all the long tables, `quality` is whole afterward."""
         tables, known = [table for table in tables if table in self.tables], len(self.quality.stops)

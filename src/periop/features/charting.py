@@ -3,7 +3,6 @@
 The sample depends on the cases' identifiers alone, so not on the order of rows or on shards.
 """
 
-from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -97,14 +96,11 @@ def _sample(extract: "Extract", table: str) -> pl.DataFrame | None:
     """The clean rows of some runs of neighboring cases, which mostly lie together in a file."""
     if extract.cases is None or extract.cases.is_empty() or table not in extract.tables:
         return None
-    shards, case = extract.shards([table]), pl.col("case_id")
+    extract.names(table)  # which counts its rows
+    case = pl.col("case_id")
     ids = extract.cases.select(case.sort_by(case.str.len_bytes(), case))["case_id"]
     affordable = _SAMPLED_ROWS * len(ids) // max(extract.quality.rows_read[table], 1)
     if (count := int(np.clip(affordable, *_SAMPLED_CASES))) < len(ids):
         firsts = np.arange(_CLUSTERS) * len(ids) // _CLUSTERS
         ids = ids.gather((firsts[:, None] + np.arange(count // _CLUSTERS)).ravel())
-    parts = []
-    for shard in shards:
-        if shard.cases is not None and len(own := shard.cases.filter(case.is_in(ids.implode()))):
-            parts.append(getattr(replace(shard, cases=own).load([table])[0], table))
-    return pl.concat(parts) if parts else None
+    return extract.sample(table, ids)

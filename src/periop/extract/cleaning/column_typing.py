@@ -89,6 +89,8 @@ class Typer(RawTable):
         if not self.options.missing or (meaning and meaning.kind == "identifier"):
             return column
         stated = stated_codes(self.options, self.names_of(column.name))
+        if not stated:
+            return column
         where = is_among(column, stated)
         if column.name in self.coded:
             where |= is_among(self.coded[column.name], stated)

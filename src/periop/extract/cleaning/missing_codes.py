@@ -46,6 +46,9 @@ def _spelling(text: str) -> str | float:
 def is_among(column: pl.Series, codes: Iterable[str]) -> pl.Series:
     """Words match in any letter case, and -99 matches -99.0."""
     spellings = set(map(_spelling, codes))
+    if column.dtype == pl.Float64 or column.dtype.is_integer():
+        numbers = [code for code in spellings if isinstance(code, float)]
+        return pl.Series(np.isin(column.to_numpy(), numbers))
     if column.dtype.is_temporal():
         days = [code[:10] for code in spellings if isinstance(code, str)]
         return column.cast(pl.String).str.head(10).is_in(days).fill_null(False)

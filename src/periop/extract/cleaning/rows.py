@@ -121,14 +121,18 @@ class Rows:
             names = [name, headers.get(name, name)]
             if terms and not meaning:  # a test's own column
                 names.append(terms.canonical(terms.split(name)[0]))
-            where = is_among(column, stated_codes(options, names))
+            lists, positions = [stated_codes(options, names)], np.zeros(len(column), np.uint32)
             if terms and name in ("value", "dose"):
                 positions, given = self.spellings
-                lists = [stated_codes(options, [each[0], terms.canonical(*each)]) for each in given]
-                for codes in set(map(tuple, lists)):
-                    theirs = np.array([tuple(each) == codes for each in lists])[positions]
-                    where |= is_among(column, codes) & pl.Series(theirs)
-            if where.any():
+                named_so = {each: [*names, each[0], terms.canonical(*each)] for each in set(given)}
+                by_name = {each: stated_codes(options, own) for each, own in named_so.items()}
+                lists = [by_name[each] for each in given]
+            found = np.zeros(len(column), np.bool_)
+            for codes in set(map(tuple, lists)) - {()}:
+                theirs = np.array([tuple(each) == codes for each in lists])[positions]
+                found |= is_among(column, codes).to_numpy() & theirs
+            if found.any():
+                where = pl.Series(found)
                 values = column.filter(where)
                 self.count(name, issues.MISSING_CODE, "missing", len(values), values=values)
                 # A blank dose would stop an infusion.

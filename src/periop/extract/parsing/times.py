@@ -40,7 +40,8 @@ _ISO_DATE = r"^\d{4}-\d\d-\d\d$"
 _ISO_INSTANT = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?(?:Z|[-+][01]\d:\d\d)$"
 _LOCAL_MIDNIGHT = r"T00:00:00[.0]*[-+]"
 _MAY_BE_MIDNIGHT = (
-    r"(?i)(?:[\st,]|\d{4}:|\pL\d\d:)(?:0?0|12|24)[:.]?00|\d{6}00|:\d\d[.\d]* ?(?:[-+]|\pL{3}|z)"
+    r"(?i)(?:[\st,]|\d{4}:|\pL\d\d:)(?:(?:0?0|24)[:.]?00|12[:.]?00[:.0 ]*a)"
+    r"|\d{6}00|:\d\d[.\d]* ?(?:[-+]|\pL{3}|z)"
 )
 SERIAL_DAYS = (20_000, 73_050)  # 1954 to 2099; smaller numbers are more likely minutes or seconds
 _EPOCH_SECONDS = (1e9, 4e9)
@@ -275,8 +276,10 @@ def midnights_are_dates(sample: pl.Series, order: DateOrder | None, timezone: st
     They are when it has no other time, or when they far outnumber any other time of day, as
     where one laboratory of several reports dates alone.
     """
-    if sample.dtype == pl.String and not sample.str.contains(_MAY_BE_MIDNIGHT).any():
-        return False  # which spares a second reading of the column
+    if sample.dtype == pl.String:  # most columns are spared a second reading
+        most = sample.str.contains(_MAY_BE_MIDNIGHT).sum()
+        if not most or most < min(_FEWEST_IN_A_PILE, sample.str.contains(":").sum()):
+            return False
     read = _as_written(sample, order, timezone)
     timed = read["clock"].is_not_null() & ~read["is_date"]
     midnight = _at_midnight(read, timezone)[0] & timed
@@ -290,7 +293,8 @@ def names_at_midnight(
     sample: pl.Series, names: pl.Series, order: DateOrder | None, timezone: str | None
 ) -> set[str]:
     """The tests, say, that have several results and all at midnight, among timed ones."""
-    if sample.dtype == pl.String and not sample.str.contains(_MAY_BE_MIDNIGHT).any():
+    is_text = sample.dtype == pl.String
+    if is_text and sample.str.contains(_MAY_BE_MIDNIGHT).sum() < _FEWEST_OF_A_NAME:
         return set()
     midnight = _at_midnight(_as_written(sample, order, timezone), timezone)[0]
     rows = pl.DataFrame({"name": as_string(names), "midnight": midnight}).filter(

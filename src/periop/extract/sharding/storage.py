@@ -122,6 +122,14 @@ class Stored:
             name: dict(sorted(counts[name].items(), key=str)) for name in sorted(counts) if name
         }
 
+    def pieces_with(self, keys: pl.Series) -> list[Piece] | None:
+        """Those that hold these keys' rows; None if they are too many to read at once."""
+        if (places := self.survey.places) is None:
+            return None
+        numbers = places.filter(pl.col("key").is_in(keys.implode()))["piece"].unique().sort()
+        pieces = [self.pieces[number] for number in numbers] or [self.empty]
+        return pieces if sum(map(len, pieces)) <= MEMORY_ROWS else None
+
     def split(self, shard_of: pl.DataFrame, shards: int, scratch: Scratch) -> list[list[Piece]]:
         """For each shard, pieces that hold all its rows. `shard_of` has `key` and `shard`."""
         places = self.survey.places
