@@ -259,7 +259,10 @@ def test_a_lab_in_another_unit_needs_its_factor(run, test, old, new, factor):
 def test_a_column_that_the_study_rewrote_is_not_taken_raw(tmp_path):
     study = flat_study(CASES, derive={"noise": "noise / 2"})
     run = periop.run(study, tmp_path / "run")
-    assert_frame_equal(periop.predict(run.model, CASES), periop.predict(run.model, study))
+    unstated, stated = periop.predict(run.model, CASES), periop.predict(run.model, study)
+    assert_frame_equal(unstated.drop("warnings"), stated.drop("warnings"))
+    assert unstated["warnings"].str.contains("noise: taken as raw").all(ignore_nulls=False)
+    assert not stated["warnings"].str.contains("taken as raw").any()
     halved = {"data": CASES.with_columns(pl.col("noise") / 2), "derive": {"noise": "noise"}}
     assert_frame_equal(periop.predict(run.model, halved), periop.predict(run.model, study))
 
